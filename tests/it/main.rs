@@ -1,0 +1,16 @@
+//! Black-box tests: real `sapwood` processes, driven through their ports.
+//!
+//! `cargo test` needs nothing but Rust. The modules below need more, so their tests are ignored
+//! until named, as in `cargo test --test it -- --ignored stock::`.
+//!
+//! | Module | Needs |
+//! |---|---|
+//! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
+//! | `soak` | the same, and six minutes |
+//! | `privileged` | the same, root, `ip`, `curl`, `ping`, OpenBSD's `nc` and `iperf3` |
+//! | `axl` | `AXL_BIN`: an AXL node |
+//! | `axl_python` | root, `AXL_SRC`: AXL's source, and `AXL_PYTHON`: a Python with its requirements |
+
+#![cfg(unix)]
+
+mod support;

@@ -1,0 +1,44 @@
+//! Runs real Sapwood, AXL and stock Yggdrasil processes, and the HTTP servers behind them.
+//!
+//! ```ignore
+//! let [near, _relay, far] = line([sapwood(), stock().root(), sapwood()]).await;
+//! let backend = Backend::mcp().await;
+//! far.register("echo", &backend).await;
+//! near.mcp(far.id, "echo", &tools_list()).await.assert_status(200);
+//! ```
+//!
+//! Whatever a test starts ends when it is dropped, and a failing test prints each process's log.
+
+// The tests and the benchmark share this module, and each uses only a part of it.
+#![allow(dead_code, unused_imports)]
+
+mod backend;
+mod bridge;
+mod line;
+#[cfg(target_os = "linux")]
+mod namespace;
+mod node;
+mod payload;
+mod port;
+mod process;
+mod reply;
+mod spec;
+mod stock;
+#[cfg(target_os = "linux")]
+mod tunnel;
+mod wait;
+
+pub use backend::{Backend, Recorded};
+pub use bridge::Message;
+pub use line::{converge, line, link_up, pair};
+#[cfg(target_os = "linux")]
+pub use namespace::Namespace;
+pub use node::Node;
+pub use payload::*;
+pub use port::Port;
+pub use process::{Finished, Process, outside_path, run, sapwood_command};
+pub use reply::{Fetch, Reply, client};
+pub use spec::{Kind, Spec, axl, sapwood, stock};
+#[cfg(target_os = "linux")]
+pub use tunnel::Tunnel;
+pub use wait::{PATIENCE, eventually, within};

@@ -1,0 +1,69 @@
+//! Request bodies and ids that many tests need.
+
+use bytes::Bytes;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use sapwood::identity::{Identity, PeerId};
+use serde_json::{Value, json};
+
+pub const MIB: usize = 1 << 20;
+
+/// Bytes with no pattern, the same for the same seed.
+pub fn noise(length: usize, seed: u64) -> Bytes {
+    let mut bytes = vec![0; length];
+    SmallRng::seed_from_u64(seed).fill_bytes(&mut bytes);
+    bytes.into()
+}
+
+/// A well-formed id that no running node has.
+pub fn absent_peer() -> PeerId {
+    Identity::generate().id()
+}
+
+/// What an IPv6 address keeps of a key: its leading zeros and 113 more bits. The rest become ones.
+pub fn partial_key(id: PeerId) -> PeerId {
+    let zeros = u128::from_be_bytes(*id.0.first_chunk().unwrap()).leading_zeros() as usize;
+    let mut key = id.0;
+    for bit in zeros + 113..256 {
+        key[bit / 8] |= 0x80 >> (bit % 8);
+    }
+    PeerId(key)
+}
+
+pub fn rpc(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": method, "id": 1, "params": params})
+}
+
+pub fn notification(method: &str) -> Value {
+    json!({"jsonrpc": "2.0", "method": method})
+}
+
+pub fn initialize() -> Value {
+    let client = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    rpc("initialize", params)
+}
+
+pub fn tools_list() -> Value {
+    rpc("tools/list", json!({}))
+}
+
+pub fn tool_call(name: &str, arguments: Value) -> Value {
+    rpc("tools/call", json!({"name": name, "arguments": arguments}))
+}
+
+/// A call to the one tool of [`Backend::mcp`](super::Backend::mcp).
+pub fn echo(text: &str) -> Value {
+    tool_call("echo", json!({"text": text}))
+}
+
+/// An A2A 1.0 `SendMessage` with one text part.
+pub fn send_message(text: &str) -> Value {
+    let message = json!({"role": "ROLE_USER", "messageId": "test123", "parts": [{"text": text}]});
+    rpc("SendMessage", json!({"message": message}))
+}
+
+/// The message that asks a node's agent to make an MCP call.
+pub fn skill_call(service: &str, request: &Value) -> Value {
+    send_message(&json!({"service": service, "request": request}).to_string())
+}
