@@ -15,7 +15,6 @@
 mod backend;
 mod bridge;
 mod line;
-#[cfg(target_os = "linux")]
 mod namespace;
 mod node;
 mod payload;
@@ -24,14 +23,12 @@ mod process;
 mod reply;
 mod spec;
 mod stock;
-#[cfg(target_os = "linux")]
 mod tunnel;
 mod wait;
 
 pub use backend::{Backend, Recorded};
 pub use bridge::Message;
 pub use line::{converge, line, link_up, pair};
-#[cfg(target_os = "linux")]
 pub use namespace::Namespace;
 pub use node::Node;
 pub use payload::*;
@@ -39,6 +36,5 @@ pub use port::Port;
 pub use process::{Finished, Process, outside_path, run, sapwood_command};
 pub use reply::{Fetch, Reply, client};
 pub use spec::{Kind, Spec, axl, sapwood, stock};
-#[cfg(target_os = "linux")]
 pub use tunnel::Tunnel;
 pub use wait::{PATIENCE, eventually, within};

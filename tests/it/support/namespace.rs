@@ -19,33 +19,20 @@ impl Namespace {
         let _restore = Inside {
             previous: Self::current(),
         };
-        #[allow(unsafe_code)]
-        // SAFETY: the call takes no pointer, and changes only this thread's network.
-        let made = unsafe { libc::unshare(libc::CLONE_NEWNET) };
-        let error = io::Error::last_os_error();
-        assert_eq!(made, 0, "a network namespace needs root: {error}");
+        move_thread(None).expect("a network namespace needs root");
         ip("link set lo up");
         Self::current()
     }
 
     fn current() -> Self {
-        Self(File::open("/proc/thread-self/ns/net").unwrap())
+        Self(File::open("/proc/thread-self/ns/net").expect("namespaces need Linux"))
     }
 
     #[must_use]
     pub fn enter(&self) -> Inside {
         let previous = Self::current();
-        self.switch_to().unwrap();
+        move_thread(Some(self)).unwrap();
         Inside { previous }
-    }
-
-    fn switch_to(&self) -> io::Result<()> {
-        #[allow(unsafe_code)]
-        // SAFETY: the descriptor is open, and the call changes only this thread's network.
-        match unsafe { libc::setns(self.0.as_raw_fd(), libc::CLONE_NEWNET) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        }
     }
 
     /// Joins two namespaces with a virtual cable, giving each end its IPv4 address.
@@ -65,11 +52,33 @@ impl Namespace {
 impl Drop for Inside {
     fn drop(&mut self) {
         // Without root the thread never left, and the failure to leave has been reported.
-        let _ = self.previous.switch_to();
+        let _ = move_thread(Some(&self.previous));
     }
 }
 
 fn ip(arguments: &str) {
     let status = Command::new("ip").args(arguments.split(' ')).status();
     assert!(status.expect("needs `ip`").success(), "ip {arguments}");
+}
+
+/// Moves this thread to the given network, or to a new one.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn move_thread(to: Option<&Namespace>) -> io::Result<()> {
+    // SAFETY: neither call takes a pointer, and each changes only this thread's network.
+    let outcome = unsafe {
+        match to {
+            Some(Namespace(file)) => libc::setns(file.as_raw_fd(), libc::CLONE_NEWNET),
+            None => libc::unshare(libc::CLONE_NEWNET),
+        }
+    };
+    match outcome {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn move_thread(_: Option<&Namespace>) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }

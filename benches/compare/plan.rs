@@ -1,0 +1,183 @@
+//! What to measure: the rows, and the options that choose among them.
+
+use std::fmt;
+
+use clap::{Parser, ValueEnum};
+
+/// Measures Sapwood beside AXL and a Yggdrasil tunnel. Lists are separated by commas.
+#[derive(Parser)]
+#[command(bin_name = "scripts/bench")]
+pub struct Plan {
+    /// The rows to measure
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "calls,messages,first,idle"
+    )]
+    only: Vec<Group>,
+    /// The contenders
+    #[arg(long, value_delimiter = ',', default_value = "sapwood,axl,tunnel")]
+    pub with: Vec<Contender>,
+    /// The way between the two nodes
+    #[arg(long, value_delimiter = ',', default_value = "direct,relay")]
+    pub path: Vec<Path>,
+    /// How the far node reaches nginx
+    #[arg(long, value_delimiter = ',', default_value = "service,router")]
+    backend: Vec<Backend>,
+    /// How messages are read
+    #[arg(long, value_delimiter = ',', default_value = "polling,waiting")]
+    reader: Vec<Reader>,
+    /// The length of each timed run
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=30))]
+    pub seconds: u64,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    /// `latency` and `rate`
+    Calls,
+    /// MCP calls, one at a time
+    Latency,
+    /// MCP calls on 32 connections
+    Rate,
+    /// `bulk` and `small`
+    Messages,
+    /// 8 MiB messages
+    Bulk,
+    /// 256-byte messages
+    Small,
+    /// The first call to a peer
+    First,
+    /// Memory and wake-ups at rest
+    Idle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Contender {
+    Sapwood,
+    Axl,
+    Tunnel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Path {
+    Direct,
+    Relay,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Backend {
+    Service,
+    Router,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Reader {
+    Polling,
+    Waiting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Row {
+    Latency(Backend),
+    Rate(Backend),
+    Bulk(Reader),
+    Small(Reader),
+    First,
+    Memory,
+    WakeUps,
+}
+
+impl Row {
+    /// The row that stands for this one with a contender that lacks some of Sapwood's choices.
+    pub fn for_contender(self, contender: Contender) -> Option<Self> {
+        let backend = match contender {
+            Contender::Sapwood => return Some(self),
+            Contender::Axl => Backend::Router,
+            Contender::Tunnel => Backend::Service,
+        };
+        match self {
+            Self::Latency(_) => Some(Self::Latency(backend)),
+            Self::Rate(_) => Some(Self::Rate(backend)),
+            Self::Bulk(_) => Some(Self::Bulk(Reader::Polling)),
+            Self::Small(_) => (contender == Contender::Axl).then_some(Self::Small(Reader::Polling)),
+            Self::First | Self::Memory | Self::WakeUps => Some(self),
+        }
+    }
+
+    fn is_in(self, group: Group) -> bool {
+        matches!(
+            (self, group),
+            (Self::Latency(_), Group::Latency | Group::Calls)
+                | (Self::Rate(_), Group::Rate | Group::Calls)
+                | (Self::Bulk(_), Group::Bulk | Group::Messages)
+                | (Self::Small(_), Group::Small | Group::Messages)
+                | (Self::First, Group::First)
+                | (Self::Memory | Self::WakeUps, Group::Idle)
+        )
+    }
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Latency(_) => "MCP call, one at a time",
+            Self::Rate(_) => "MCP calls, 32 connections",
+            Self::Bulk(_) => "8 MiB messages",
+            Self::Small(_) => "256-byte message",
+            Self::First => "First call to a peer",
+            Self::Memory => "Idle memory",
+            Self::WakeUps => "Idle wake-ups",
+        })?;
+        f.write_str(match self {
+            Self::Latency(Backend::Service) | Self::Rate(Backend::Service) => " (service)",
+            Self::Latency(Backend::Router) | Self::Rate(Backend::Router) => " (router)",
+            Self::Bulk(Reader::Polling) | Self::Small(Reader::Polling) => " (polling)",
+            Self::Bulk(Reader::Waiting) | Self::Small(Reader::Waiting) => " (waiting)",
+            Self::First | Self::Memory | Self::WakeUps => "",
+        })
+    }
+}
+
+impl Plan {
+    pub fn rows(&self) -> Vec<Row> {
+        let (backends, readers) = (self.backend.iter().copied(), self.reader.iter().copied());
+        (backends.clone().map(Row::Latency))
+            .chain(backends.map(Row::Rate))
+            .chain(readers.clone().map(Row::Bulk))
+            .chain(readers.map(Row::Small))
+            .chain([Row::First, Row::Memory, Row::WakeUps])
+            .filter(|row| self.only.iter().any(|&group| row.is_in(group)))
+            .collect()
+    }
+
+    pub fn missing_tools(&self) -> Vec<&'static str> {
+        let axl = self.with.contains(&Contender::Axl);
+        let tunnel = self.with.contains(&Contender::Tunnel);
+        let unset = |variable| std::env::var_os(variable).is_none();
+        let absent = |program| {
+            let path = std::env::var_os("PATH").unwrap_or_default();
+            !std::env::split_paths(&path).any(|dir| dir.join(program).is_file())
+        };
+        let not_root = !rustix::process::geteuid().is_root();
+        [
+            (absent("nginx"), "nginx (Debian package nginx-light)"),
+            (absent("wrk"), "wrk"),
+            (absent("curl"), "curl"),
+            (axl && unset("AXL_BIN"), "AXL_BIN, the path of an AXL node"),
+            (tunnel && absent("iperf3"), "iperf3, for the tunnel"),
+            (tunnel && absent("ip"), "ip (iproute2), for the tunnel"),
+            (tunnel && not_root, "root, for the tunnel"),
+            (
+                tunnel && unset("YGGDRASIL_BIN"),
+                "YGGDRASIL_BIN, for the tunnel (scripts/unpack-yggdrasil gets one)",
+            ),
+        ]
+        .into_iter()
+        .filter_map(|(missing, tool)| missing.then_some(tool))
+        .collect()
+    }
+}
