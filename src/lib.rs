@@ -1,1 +1,2 @@
 pub mod identity;
+pub mod mesh;

@@ -1,0 +1,118 @@
+//! Keeps a link to each configured peer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::connection::{ConnectionError, Greeted, greet};
+use super::driver::Driver;
+use super::proto::LinkId;
+use super::stream;
+use super::uri::LinkUri;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// Most outages are restarts, so for a while the pause stays short.
+const EAGER_FOR: Duration = Duration::from_secs(300);
+const EAGER_PAUSE: Duration = Duration::from_secs(2);
+/// With the time that an attempt can take, attempts start less than a minute apart.
+const LONGEST_PAUSE: Duration = Duration::from_secs(45);
+/// The pause while somebody is trying in vain to reach a node.
+const URGENT_PAUSE: Duration = Duration::from_millis(500);
+/// A link that ends sooner counts as a failed attempt: the peer may be refusing our key.
+const STABLE_AFTER: Duration = Duration::from_secs(1);
+
+/// How a configured peer is doing.
+pub struct DialStatus {
+    pub uri: LinkUri,
+    pub link: Option<LinkId>,
+    pub last_error: Option<String>,
+}
+
+pub fn start(driver: &Arc<Driver>, uri: LinkUri) {
+    let mut state = driver.lock();
+    if state.dials.iter().any(|dial| dial.uri.same_place(&uri)) {
+        return tracing::warn!("{uri} is listed twice as a peer; only the first entry is used");
+    }
+    state.dials.push(DialStatus {
+        uri: uri.clone(),
+        link: None,
+        last_error: None,
+    });
+    driver.spawn(keep_linked(driver.clone(), uri));
+}
+
+async fn keep_linked(driver: Arc<Driver>, uri: LinkUri) {
+    let mut backoff = Backoff::new(uri.max_backoff);
+    loop {
+        let error = match dial(&driver, &uri).await {
+            Ok(greeted) => {
+                let (peer, linked_at) = (greeted.peer, Instant::now());
+                tracing::info!("linked to {peer}, at {uri}");
+                let (link, carrying) = greeted.join(&driver, None);
+                update(&driver, &uri, |status| status.link = Some(link));
+                let error = carrying.await;
+                tracing::info!("lost the link to {peer}, at {uri}: {error}");
+                if linked_at.elapsed() >= STABLE_AFTER {
+                    backoff = Backoff::new(uri.max_backoff);
+                }
+                error
+            }
+            Err(error) => error,
+        };
+        update(&driver, &uri, |status| {
+            let message = Some(error.to_string());
+            if status.link.take().is_none() && status.last_error != message {
+                tracing::warn!("cannot link to {uri}: {error}");
+            }
+            status.last_error = message;
+        });
+        if matches!(error, ConnectionError::OwnKey) {
+            return;
+        }
+
+        // Jitter keeps the peers of a restarted node from all dialling at once.
+        let jitter = rand::random_range(0.7..=1.0);
+        let pause = backoff.next().mul_f64(jitter);
+        let least = pause.min(URGENT_PAUSE.mul_f64(jitter));
+        let urgent = driver.unreachable.notified();
+        sleep(least).await;
+        timeout(pause - least, urgent).await.ok();
+    }
+}
+
+async fn dial(driver: &Driver, uri: &LinkUri) -> Result<Greeted, ConnectionError> {
+    let socket = stream::connect(uri).await?;
+    greet(driver, uri, &uri.pinned_keys, stream::open(uri, socket)).await
+}
+
+fn update(driver: &Driver, uri: &LinkUri, change: impl FnOnce(&mut DialStatus)) {
+    let dials = &mut driver.lock().dials;
+    if let Some(status) = dials.iter_mut().find(|dial| dial.uri.same_place(uri)) {
+        change(status);
+    }
+}
+
+/// The pauses between attempts during one outage.
+struct Backoff {
+    began: Instant,
+    pause: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    fn new(max_backoff: Option<Duration>) -> Self {
+        Self {
+            began: Instant::now(),
+            pause: FIRST_PAUSE / 2,
+            longest: max_backoff.map_or(LONGEST_PAUSE, |max| max.min(LONGEST_PAUSE)),
+        }
+    }
+
+    fn next(&mut self) -> Duration {
+        let eager = self.began.elapsed() < EAGER_FOR;
+        let limit = if eager { EAGER_PAUSE } else { self.longest };
+        self.pause = limit.min(self.pause * 2);
+        self.pause
+    }
+}

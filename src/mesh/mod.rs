@@ -1,0 +1,175 @@
+//! A Yggdrasil 0.5 node: best-effort, encrypted datagrams to any key on the mesh.
+//!
+//! The protocol is in `proto`, which has no sockets and no clock. The rest of this module gives
+//! it both: a task per link, a task per listener, and one for its deadline.
+
+mod connection;
+mod datagrams;
+mod dialer;
+mod driver;
+mod listener;
+mod proto;
+mod read_buffer;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod topology;
+mod uri;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+pub use self::datagrams::Datagrams;
+use self::driver::Driver;
+pub use self::proto::Protocol;
+pub use self::proto::address::{address_of, partial_key_of};
+pub use self::topology::{PeerInfo, Topology, TreeEntry};
+pub use self::uri::{InvalidUri, LinkUri};
+use crate::identity::{Identity, PeerId};
+
+const MAX_QUEUED_RESTARTS: usize = 1024;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const SLOWEST_RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default)]
+pub struct MeshConfig {
+    pub peers: Vec<LinkUri>,
+    pub listen: Vec<LinkUri>,
+    /// The keys that may link to our listeners. Empty means all.
+    pub allowed_keys: Vec<PeerId>,
+    /// Served as given, to any node that asks.
+    pub node_info: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot listen on {uri}: {cause}")]
+    Listen { uri: String, cause: io::Error },
+    #[error("cannot listen on {uri}: the option `{option}` is for peers, not listeners")]
+    ListenOption { uri: String, option: &'static str },
+    #[error("NodeInfo is {0} bytes long, and the limit is {max}", max = proto::MAX_NODE_INFO)]
+    NodeInfoTooLong(usize),
+}
+
+/// All that arrives from the mesh.
+pub struct Incoming {
+    /// Packets from an address of their sender to one of ours. Pings are answered, not delivered.
+    pub ipv6: Datagrams,
+    pub sapwood: Datagrams,
+    /// Hints that a session with a key is new, or was started afresh by the other side.
+    pub restarts: mpsc::Receiver<PeerId>,
+}
+
+/// A handle to a running node. The node stops when the last clone is dropped.
+#[derive(Clone)]
+pub struct Mesh(Arc<Running>);
+
+struct Running {
+    driver: Arc<Driver>,
+    listening: Vec<LinkUri>,
+    /// The accept tasks only borrow these, so that stopping frees the ports at once.
+    sockets: Mutex<Vec<Arc<TcpListener>>>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.driver.stop();
+    }
+}
+
+impl Mesh {
+    /// Binds the listeners and starts dialling, on the current runtime.
+    pub async fn start(
+        identity: &Identity,
+        config: MeshConfig,
+    ) -> Result<(Mesh, Incoming), StartError> {
+        let node_info = serde_json::Value::Object(config.node_info).to_string();
+        if node_info.len() > proto::MAX_NODE_INFO {
+            return Err(StartError::NodeInfoTooLong(node_info.len()));
+        }
+        let mut listeners = Vec::new();
+        for uri in config.listen {
+            listeners.push(listener::bind(identity, uri, &config.allowed_keys).await?);
+        }
+
+        let (restarted, restarts) = mpsc::channel(MAX_QUEUED_RESTARTS);
+        let driver = Driver::start(identity, node_info.into(), restarted);
+        let listening = listeners.iter().map(|it| it.uri().clone()).collect();
+        let sockets = listeners.into_iter().map(|it| it.start(&driver)).collect();
+        for uri in config.peers {
+            dialer::start(&driver, uri);
+        }
+        let incoming = Incoming {
+            ipv6: Datagrams::new(&driver, Protocol::Ipv6),
+            sapwood: Datagrams::new(&driver, Protocol::Sapwood),
+            restarts,
+        };
+        let running = Running {
+            driver,
+            listening,
+            sockets: Mutex::new(sockets),
+        };
+        Ok((Mesh(Arc::new(running)), incoming))
+    }
+
+    pub fn id(&self) -> PeerId {
+        self.0.driver.id
+    }
+
+    /// The listeners, with the ports that they were given.
+    pub fn listening(&self) -> Vec<LinkUri> {
+        self.0.listening.clone()
+    }
+
+    /// Sends up to 65,535 bytes to a full key, which may be our own. Never blocks.
+    ///
+    /// While the path and the session are being found, a bounded queue of datagrams waits for
+    /// up to 10 s. Like any datagram, this one may be lost.
+    pub fn send(&self, to: PeerId, protocol: Protocol, payload: &[u8]) {
+        (self.0.driver).with(|state, now| state.node.send(now, to, protocol, payload));
+    }
+
+    /// The full key that `id` stands for: itself, or if it is the partial key of an address, the
+    /// key with that address. Keeps looking until it is dropped.
+    pub async fn resolve(&self, id: PeerId) -> PeerId {
+        let driver = &self.0.driver;
+        loop {
+            let learned = driver.keys_learned.notified();
+            if let Some(key) = driver.with(|state, now| state.node.resolve(now, id)) {
+                return key;
+            }
+            timeout(SLOWEST_RETRY, learned).await.ok();
+        }
+    }
+
+    /// What `peer` says about itself, as unchecked JSON. Keeps asking until it is dropped.
+    pub async fn node_info(&self, peer: PeerId) -> Bytes {
+        let mut pause = FIRST_RETRY;
+        let mut reply = self.0.driver.lock().expect_node_info(peer);
+        loop {
+            (self.0.driver).with(|state, now| state.node.request_node_info(now, peer));
+            if timeout(pause, reply.changed()).await.is_ok() {
+                return reply.borrow().clone();
+            }
+            pause = SLOWEST_RETRY.min(pause * 2);
+        }
+    }
+
+    pub fn topology(&self) -> Topology {
+        (self.0.driver).with(|state, now| Topology::of(self.id(), state, now))
+    }
+
+    /// Closes the listeners at once, and ends all tasks and links.
+    pub fn shutdown(&self) {
+        self.0.driver.stop();
+        self.0.sockets.lock().clear();
+    }
+}

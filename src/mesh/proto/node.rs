@@ -1,0 +1,329 @@
+//! The whole state machine, and the calls that drive it.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use bytes::Bytes;
+
+use super::address::{partial_key_of, subnet_key_of};
+use super::endpoint::{Context, Endpoint};
+use super::frame::{Cargo, Frame, Lookup, Routed};
+use super::handshake::{ACK, INIT};
+use super::ipv6;
+use super::link::{Link, LinkError, LinkId};
+use super::local::Local;
+use super::peer::Peer;
+use super::plaintext::{self, Action, NODE_INFO_REQUEST, Protocol};
+use super::ratchet::DATA;
+use super::record::Record;
+use super::router::Router;
+use super::timing::Clock;
+use super::wire::Path;
+use crate::identity::{Identity, PeerId};
+
+/// How many frames other than Data one call takes in, since each may cost a signature.
+const MAX_COSTLY_FRAMES: usize = 64;
+/// No real tree is this deep. Longer paths would bloat our tables and overflow our replies.
+const MAX_PATH_BYTES: usize = 1024;
+
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    /// Call [`Node::transmit`] for this link until it gives nothing.
+    Writable(LinkId),
+    /// The link has been removed; close its connection.
+    Closed(LinkId, LinkError),
+    Datagram {
+        from: PeerId,
+        protocol: Protocol,
+        payload: Bytes,
+    },
+    NodeInfo {
+        from: PeerId,
+        json: Bytes,
+    },
+    /// A session with this key is new, or the other side has started it afresh.
+    SessionStarted(PeerId),
+    /// [`Node::resolve`] may now know more.
+    KeysLearned,
+    /// A lookup is going unanswered, so a missing link may be worth another try.
+    Unreachable,
+}
+
+/// How far [`Node::receive`] got.
+pub struct Progress {
+    pub consumed: usize,
+    /// Whether it stopped to let others run, and should be called again without more input.
+    pub paused: bool,
+}
+
+/// After any call, drain [`Node::poll_event`] and look at [`Node::deadline`].
+pub struct Node {
+    local: Local,
+    router: Router,
+    endpoint: Endpoint,
+    node_info: Bytes,
+    events: VecDeque<Event>,
+}
+
+impl Node {
+    /// Session keys come from `seed`, so outside tests it must be secret and never used twice.
+    pub fn new(identity: &Identity, node_info: Bytes, clock: Clock, seed: [u8; 32]) -> Self {
+        let mut local = Local::new(identity, clock, seed);
+        Self {
+            router: Router::new(clock.origin, &mut local),
+            local,
+            endpoint: Endpoint::new(),
+            node_info,
+            events: VecDeque::new(),
+        }
+    }
+
+    /// Adds a connection on which hellos have been exchanged.
+    pub fn add_link(&mut self, now: Instant, peer: PeerId, priority: u8) -> LinkId {
+        let link = self.router.add_link(now, &mut self.local, peer, priority);
+        self.follow_up(now);
+        link
+    }
+
+    pub fn remove_link(&mut self, now: Instant, link: LinkId) {
+        self.router.remove_link(now, link);
+        self.follow_up(now);
+    }
+
+    /// Takes in the whole frames at the front of `input`. What is left must be passed again,
+    /// with the bytes that follow it.
+    pub fn receive(&mut self, now: Instant, link: LinkId, input: &[u8]) -> Progress {
+        let (mut rest, mut costly, mut active) = (input, 0, false);
+        while costly < MAX_COSTLY_FRAMES {
+            let handled = match Frame::take(&mut rest) {
+                Ok(None) => break,
+                Ok(Some(Frame::KeepAlive)) => continue,
+                Ok(Some(frame)) => {
+                    active = true;
+                    costly += usize::from(!is_data(&frame));
+                    self.handle_frame(now, link, frame)
+                }
+                Err(error) => Err(error),
+            };
+            if let Err(error) = handled {
+                self.router.links.failed.push((link, error));
+                break;
+            }
+        }
+        let consumed = input.len() - rest.len();
+        if (self.router.links).heard(now, link, consumed, active || rest.len() > 1) {
+            self.router.alarm.set(now);
+        }
+        self.follow_up(now);
+        Progress {
+            consumed,
+            paused: costly == MAX_COSTLY_FRAMES,
+        }
+    }
+
+    /// Appends the frames to write next on `link`.
+    pub fn transmit(&mut self, now: Instant, link: LinkId, batch: &mut Vec<Vec<u8>>) {
+        self.router.links.transmit(now, link, batch);
+    }
+
+    /// Sends a datagram, unless it is too long, or is IPv6 with addresses that are not those of
+    /// the two keys.
+    pub fn send(&mut self, now: Instant, to: PeerId, protocol: Protocol, payload: &[u8]) {
+        let misaddressed =
+            protocol == Protocol::Ipv6 && !ipv6::is_between(payload, &self.local.id, &to);
+        if payload.len() <= ipv6::MTU && !misaddressed {
+            self.send_plaintext(now, to, &[protocol.type_byte()], payload);
+            self.follow_up(now);
+        }
+    }
+
+    pub fn request_node_info(&mut self, now: Instant, of: PeerId) {
+        self.send_plaintext(now, of, NODE_INFO_REQUEST, &[]);
+        self.follow_up(now);
+    }
+
+    /// The full key that `id` stands for. If that is not known, it is looked up for a few seconds.
+    pub fn resolve(&mut self, now: Instant, id: PeerId) -> Option<PeerId> {
+        if partial_key_of(&id) != id {
+            return Some(id);
+        }
+        if partial_key_of(&self.local.id) == id {
+            return Some(self.local.id);
+        }
+        let (endpoint, mut cx) = self.split(now);
+        let known = endpoint.resolve(&mut cx, id);
+        self.follow_up(now);
+        known
+    }
+
+    pub fn poll_event(&mut self) -> Option<Event> {
+        let writable = self.router.links.writable.pop().map(Event::Writable);
+        writable.or_else(|| self.events.pop_front())
+    }
+
+    /// When [`Node::handle_timeout`] must next be called.
+    pub fn deadline(&self) -> Option<Instant> {
+        let alarms = [
+            &self.router.links.alarm,
+            &self.router.alarm,
+            &self.endpoint.alarm,
+            &self.endpoint.searches.alarm,
+        ];
+        alarms.iter().filter_map(|alarm| alarm.at()).min()
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if self.router.links.handle_timeout(now) {
+            self.router.alarm.set(now);
+        }
+        self.follow_up(now);
+    }
+
+    pub fn link(&self, id: LinkId) -> Option<(&Link, &Peer)> {
+        let link = self.router.links.get(id)?;
+        Some((link, self.router.peers.get(&link.peer)?))
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.router.tree.records.iter()
+    }
+
+    fn split(&mut self, now: Instant) -> (&mut Endpoint, Context<'_>) {
+        let cx = Context {
+            now,
+            local: &mut self.local,
+            router: &mut self.router,
+            events: &mut self.events,
+        };
+        (&mut self.endpoint, cx)
+    }
+
+    /// Does all that has become due. When nothing has, this is a few comparisons.
+    fn follow_up(&mut self, now: Instant) {
+        while let Some((link, error)) = self.router.links.failed.pop() {
+            self.router.remove_link(now, link);
+            self.events.push_back(Event::Closed(link, error));
+        }
+        self.settle(now);
+        let (endpoint, mut cx) = self.split(now);
+        if endpoint.alarm.rings(now) {
+            endpoint.drive_all(&mut cx);
+        }
+        if endpoint.searches.run(now, cx.local.id, cx.router) {
+            cx.events.push_back(Event::Unreachable);
+        }
+    }
+
+    fn settle(&mut self, now: Instant) {
+        if self.router.alarm.at().is_none_or(|at| at > now) {
+            return;
+        }
+        let before = self.router.tree.place.clone();
+        if self.router.settle(now, &mut self.local) {
+            (self.endpoint.searches).hurry(now, self.router.tree.place != before);
+            self.endpoint.alarm.set(now);
+            self.events.push_back(Event::KeysLearned);
+        }
+    }
+
+    fn handle_frame(
+        &mut self,
+        now: Instant,
+        link: LinkId,
+        frame: Frame<'_>,
+    ) -> Result<(), LinkError> {
+        if has_absurd_path(&frame) {
+            return Ok(());
+        }
+        match frame {
+            Frame::Lookup(lookup) => self.handle_lookup(now, link, lookup),
+            Frame::Routed(routed) => self.handle_routed(now, link, routed),
+            _ => return (self.router).handle_control(now, &mut self.local, link, frame),
+        }
+        Ok(())
+    }
+
+    fn admit_costly(&mut self, now: Instant, link: LinkId) -> bool {
+        let link = self.router.links.get_mut(link);
+        link.is_some_and(|link| link.costly.admit(now).is_ok())
+    }
+
+    fn handle_lookup(&mut self, now: Instant, link: LinkId, lookup: Lookup<'_>) {
+        // The records that put the sender on the tree may have come just before.
+        self.settle(now);
+        let on_tree = self.link(link).filter(|(_, peer)| peer.on_tree);
+        let Some(sender) = on_tree.map(|(link, _)| link.peer) else {
+            return;
+        };
+        if lookup.source == self.local.id || !self.admit_costly(now, link) {
+            return;
+        }
+        self.router.spread(now, lookup, Some(sender));
+        if subnet_key_of(&lookup.dest) == subnet_key_of(&self.local.id) {
+            let (endpoint, mut cx) = self.split(now);
+            endpoint.notify(&mut cx, lookup.source, lookup.from);
+        }
+    }
+
+    fn handle_routed(&mut self, now: Instant, link: LinkId, frame: Routed<'_>) {
+        self.settle(now);
+        if frame.target() != self.local.id {
+            return self.router.forward(now, frame);
+        }
+        let source = frame.source;
+        if source == frame.dest || !(carries_data(&frame) || self.admit_costly(now, link)) {
+            return;
+        }
+        let (endpoint, mut cx) = self.split(now);
+        match frame.cargo {
+            Cargo::Notify(notify) => endpoint.handle_notify(&mut cx, source, notify),
+            Cargo::Broken => endpoint.handle_broken(now, frame.dest),
+            Cargo::Traffic { from, payload } => match payload.first() {
+                Some(&(INIT | ACK)) => endpoint.handle_handshake(&mut cx, (source, from), payload),
+                Some(&DATA) => {
+                    if let Some(plain) = endpoint.handle_data(&mut cx, (source, from), payload) {
+                        self.handle_plaintext(now, source, plain);
+                    }
+                }
+                _ => {}
+            },
+        }
+    }
+
+    fn handle_plaintext(&mut self, now: Instant, from: PeerId, plaintext: Bytes) {
+        match plaintext::interpret(from, plaintext, &self.router, &self.node_info) {
+            Action::Report(event) => self.events.push_back(event),
+            Action::Reply(head, body) => self.send_plaintext(now, from, head, &body),
+            Action::Ignore => {}
+        }
+    }
+
+    pub(super) fn send_plaintext(&mut self, now: Instant, to: PeerId, head: &[u8], body: &[u8]) {
+        if to == self.local.id {
+            return self.handle_plaintext(now, to, [head, body].concat().into());
+        }
+        let (endpoint, mut cx) = self.split(now);
+        endpoint.send(&mut cx, to, head, body);
+    }
+}
+
+fn carries_data(frame: &Routed<'_>) -> bool {
+    matches!(frame.cargo, Cargo::Traffic { payload, .. } if payload.first() == Some(&DATA))
+}
+
+fn is_data(frame: &Frame<'_>) -> bool {
+    matches!(frame, Frame::Routed(routed) if carries_data(routed))
+}
+
+fn has_absurd_path(frame: &Frame<'_>) -> bool {
+    let paths = match frame {
+        Frame::Lookup(lookup) => [lookup.from; 2],
+        Frame::Routed(routed) => match routed.cargo {
+            Cargo::Notify(notify) => [routed.to, notify.coords],
+            Cargo::Broken => [routed.to; 2],
+            Cargo::Traffic { from, .. } => [routed.to, from],
+        },
+        _ => [Path::default(); 2],
+    };
+    paths.iter().any(|path| path.encoded_len() > MAX_PATH_BYTES)
+}
