@@ -1,0 +1,185 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use axum::response::Response;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{Allow, Caller};
+use crate::config::check_service_name;
+use crate::identity::PeerId;
+use crate::store::{Database, StoreError};
+use crate::web::{Problem, body};
+
+/// Something that a peer can be granted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Scope {
+    Service(String),
+}
+
+impl FromStr for Scope {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        match text.split_once(':') {
+            Some(("service", name)) => {
+                check_service_name(name).map(|()| Self::Service(name.into()))
+            }
+            _ => Err(Problem::bad_request(format_args!(
+                "unknown scope {text:?}: expected service:NAME"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Service(name) => write!(f, "service:{name}"),
+        }
+    }
+}
+
+impl TryFrom<String> for Scope {
+    type Error = Problem;
+
+    fn try_from(text: String) -> Result<Self, Problem> {
+        text.parse()
+    }
+}
+
+impl From<Scope> for String {
+    fn from(scope: Scope) -> Self {
+        scope.to_string()
+    }
+}
+
+/// One decision of the operator's.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Grant {
+    pub peer: PeerId,
+    pub scope: Scope,
+    /// False for a revocation that overrides an allow list.
+    pub granted: bool,
+}
+
+/// What the operator has granted and revoked. These decisions outrank allow lists.
+pub struct Grants {
+    database: Database,
+    decisions: Mutex<BTreeMap<PeerId, BTreeMap<Scope, bool>>>,
+    changes: watch::Sender<()>,
+}
+
+impl Grants {
+    pub async fn load(database: Database) -> anyhow::Result<Self> {
+        let rows: Vec<([u8; 32], String, bool)> = database
+            .with(|db| {
+                db.prepare("SELECT peer, scope, granted FROM grants")?
+                    .query_map([], |row| row.try_into())?
+                    .collect()
+            })
+            .await?;
+        let mut decisions = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (peer, scope, granted) in rows {
+            let scopes = decisions.entry(PeerId(peer)).or_default();
+            scopes.insert(scope.parse()?, granted);
+        }
+        Ok(Self {
+            database,
+            decisions: Mutex::new(decisions),
+            changes: watch::Sender::new(()),
+        })
+    }
+
+    /// Whether `caller` may use `scope`, whose own list is `allow`.
+    pub fn permit(&self, caller: Caller, scope: &Scope, allow: &Allow) -> bool {
+        let Caller::Peer(peer) = caller else {
+            return true;
+        };
+        let decisions = self.decisions.lock();
+        let decision = decisions.get(&peer).and_then(|scopes| scopes.get(scope));
+        decision.copied().unwrap_or_else(|| allow.admits(caller))
+    }
+
+    /// Whether the peer holds any grant.
+    pub fn names(&self, peer: &PeerId) -> bool {
+        let decisions = self.decisions.lock();
+        let scopes = decisions.get(peer);
+        scopes.is_some_and(|scopes| scopes.values().any(|&granted| granted))
+    }
+
+    pub fn list(&self) -> Vec<Grant> {
+        let decisions = self.decisions.lock();
+        let of_peer = |(&peer, scopes): (&PeerId, &BTreeMap<Scope, bool>)| {
+            let grant = |(scope, &granted): (&Scope, &bool)| Grant {
+                peer,
+                scope: scope.clone(),
+                granted,
+            };
+            scopes.iter().map(grant).collect::<Vec<_>>()
+        };
+        decisions.iter().flat_map(of_peer).collect()
+    }
+
+    /// Records a decision, or with `None` leaves the matter to the allow list again.
+    pub async fn decide(
+        &self,
+        peer: PeerId,
+        scope: Scope,
+        granted: Option<bool>,
+    ) -> Result<(), StoreError> {
+        let name = scope.to_string();
+        self.database
+            .with(|db| match granted {
+                Some(granted) => db.execute(
+                    "INSERT OR REPLACE INTO grants VALUES (?, ?, ?)",
+                    (peer.0, name, granted),
+                ),
+                None => db.execute(
+                    "DELETE FROM grants WHERE peer = ? AND scope = ?",
+                    (peer.0, name),
+                ),
+            })
+            .await?;
+        let mut decisions = self.decisions.lock();
+        let scopes = decisions.entry(peer).or_default();
+        match granted {
+            Some(granted) => scopes.insert(scope, granted),
+            None => scopes.remove(&scope),
+        };
+        self.recheck();
+        Ok(())
+    }
+
+    /// Has every open exchange look at its permission again.
+    pub fn recheck(&self) {
+        self.changes.send_replace(());
+    }
+
+    /// Runs `exchange` if `permitted` passes, and cuts it off, body included, once it fails.
+    pub async fn while_permitted(
+        &self,
+        permitted: impl Fn() -> Result<(), Problem> + Send + 'static,
+        exchange: impl Future<Output = Result<Response, Problem>>,
+    ) -> Result<Response, Problem> {
+        let mut changes = self.changes.subscribe();
+        permitted()?;
+        let mut refusal = Box::pin(async move {
+            while changes.changed().await.is_ok() {
+                if let Err(refusal) = permitted() {
+                    return refusal;
+                }
+            }
+            Problem::busy("the node is stopping")
+        });
+        let response = tokio::select! {
+            biased;
+            refusal = &mut refusal => return Err(refusal),
+            response = exchange => response?,
+        };
+        Ok(response.map(|content| body::until(content, refusal)))
+    }
+}

@@ -1,0 +1,129 @@
+use std::net::IpAddr;
+
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderMap, StatusCode, Uri, header};
+
+use super::{Caller, Class, LocalClient, OperatorKey};
+use crate::config::{Cidr, Config};
+use crate::identity::PeerId;
+use crate::web::{Problem, headers};
+
+/// Decides, for every request, who is calling and whether its route is open to them.
+pub struct Guard {
+    key: OperatorKey,
+    trusted_clients: Vec<Cidr>,
+    allowed_hosts: Vec<String>,
+}
+
+impl Guard {
+    pub fn new(config: &Config, key: OperatorKey) -> Self {
+        let hosts = config.allowed_hosts.iter().chain([&config.bridge_addr]);
+        // An entry may be written as a name, with a port, or as a whole origin.
+        let host_of = |entry: &String| match entry.parse::<Uri>() {
+            Ok(uri) => uri.host().unwrap_or(entry).to_owned(),
+            Err(_) => format!("[{entry}]"),
+        };
+        Self {
+            key,
+            trusted_clients: config.trusted_clients.clone(),
+            allowed_hosts: hosts.map(host_of).collect(),
+        }
+    }
+
+    pub fn admit_peer(&self, peer: PeerId, request: &Parts) -> Result<Caller, Problem> {
+        match Class::of(request.uri.path()) {
+            Class::Mesh => Ok(Caller::Peer(peer)),
+            Class::Bridge | Class::Operator => {
+                Err(Problem::forbidden("this route is not open to peers"))
+            }
+        }
+    }
+
+    pub async fn admit_local(
+        &self,
+        client: &LocalClient,
+        request: &mut Parts,
+    ) -> Result<Caller, Problem> {
+        if self.key.take_from(&mut request.headers) {
+            return Ok(Caller::Operator);
+        }
+        let headers = &request.headers;
+        self.refuse_foreign_pages(client, headers)?;
+        // Behind a proxy, the socket's owner is the proxy and says nothing of the caller.
+        let direct =
+            !headers.contains_key(header::FORWARDED) && !headers.contains_key("x-forwarded-for");
+        match Class::of(request.uri.path()) {
+            Class::Bridge => {
+                let trusted = |net: &Cidr| net.0.contains(&client.remote_ip());
+                if direct && client.may_be_user() || self.trusted_clients.iter().any(trusted) {
+                    return Ok(Caller::Local);
+                }
+            }
+            Class::Mesh | Class::Operator => {
+                refuse_other_origins(headers)?;
+                if direct && client.is_operator().await {
+                    return Ok(Caller::Operator);
+                }
+            }
+        }
+        Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "this route needs the operator's key: send what `sapwood key` prints in X-API-Key, \
+             or call from the account that runs the node. Bridge routes also admit the networks \
+             in `trusted_clients`",
+        ))
+    }
+
+    /// Any web page can make a browser call a local port, and by DNS rebinding read the answer.
+    fn refuse_foreign_pages(
+        &self,
+        client: &LocalClient,
+        headers: &HeaderMap,
+    ) -> Result<(), Problem> {
+        let refuse = |what: &str| {
+            Err(Problem::forbidden(format_args!(
+                "this {what} is not loopback, the node's address or in `allowed_hosts`"
+            )))
+        };
+        for host in headers.get_all(header::HOST) {
+            let host = Authority::try_from(host.as_bytes());
+            if !host.is_ok_and(|host| self.is_ours(client, host.host())) {
+                return refuse("Host");
+            }
+        }
+        for origin in headers.get_all(header::ORIGIN) {
+            let origin = Uri::try_from(origin.as_bytes()).ok();
+            let origin = origin.filter(|origin| origin.scheme().is_some());
+            if !origin.is_some_and(|origin| self.is_ours(client, origin.host().unwrap_or(""))) {
+                return refuse("Origin");
+            }
+        }
+        if headers::text(headers, "sec-fetch-site") == Some("cross-site") {
+            return Err(Problem::forbidden("cross-site requests are refused"));
+        }
+        Ok(())
+    }
+
+    fn is_ours(&self, client: &LocalClient, host: &str) -> bool {
+        let is_host = |name: &str| name.eq_ignore_ascii_case(host);
+        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        address.is_ok_and(|ip| ip.is_loopback() || ip == client.local_ip())
+            || is_host("localhost")
+            || self.allowed_hosts.iter().any(|name| is_host(name))
+    }
+}
+
+/// A page on another local port is not foreign, but it is not the operator either.
+fn refuse_other_origins(headers: &HeaderMap) -> Result<(), Problem> {
+    let site = headers::text(headers, "sec-fetch-site");
+    let own_origin = headers::text(headers, header::ORIGIN).is_none_or(|origin| {
+        origin.split_once("://").map(|(_, host)| host) == headers::text(headers, header::HOST)
+    });
+    if own_origin && matches!(site, None | Some("same-origin" | "none")) {
+        return Ok(());
+    }
+    Err(Problem::forbidden(
+        "without a key, a browser may call this route only from the node's own origin",
+    ))
+}

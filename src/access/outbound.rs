@@ -1,0 +1,239 @@
+use std::collections::HashMap;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use http::{Request, header};
+use http_body::{Body as _, Frame, SizeHint};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
+use tokio_rustls::TlsConnector;
+
+use super::Endpoint;
+use crate::web::causes;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Servers commonly hang up on a connection after 5 s of quiet. A request that crossed with that
+/// would fail, and could not be repeated.
+const MAX_IDLE: Duration = Duration::from_secs(4);
+const MAX_IDLE_PER_ORIGIN: usize = 256;
+const MAX_ORIGINS: usize = 1024;
+
+type Sender = SendRequest<Full<Bytes>>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OutboundError {
+    #[error("cannot connect: {0}")]
+    Connect(#[from] io::Error),
+    #[error("that address is one of this node's own listeners")]
+    OwnListener,
+    #[error("{}", causes(.0))]
+    Http(#[from] hyper::Error),
+}
+
+/// The one HTTP client. It keeps connections for reuse, follows no redirect, never repeats a
+/// request that may have been sent, and never calls the node itself.
+#[derive(Clone, Default)]
+pub struct Outbound(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    own_listeners: Vec<SocketAddr>,
+    idle: Mutex<HashMap<String, Vec<(Sender, Instant)>>>,
+    tls: OnceCell<TlsConnector>,
+}
+
+impl Outbound {
+    pub fn new(own_listeners: Vec<SocketAddr>) -> Self {
+        Self(Arc::new(Shared {
+            own_listeners,
+            ..Shared::default()
+        }))
+    }
+
+    /// Sends `request`, whose URI is a path, to the server of `endpoint`. Dropping the future or
+    /// the response's body closes the connection.
+    pub async fn send(
+        &self,
+        endpoint: &Endpoint,
+        request: Request<Bytes>,
+    ) -> Result<Response, OutboundError> {
+        let mut request = request.map(Full::new);
+        *request.version_mut() = http::Version::HTTP_11;
+        let headers = request.headers_mut();
+        headers.insert(header::HOST, endpoint.host_header().clone());
+        if let Some(login) = endpoint.login() {
+            headers.insert(header::AUTHORIZATION, login.clone());
+        }
+        while let Some(mut sender) = self.reuse(endpoint) {
+            if sender.ready().await.is_err() {
+                continue;
+            }
+            match sender.try_send_request(request).await {
+                Ok(response) => return Ok(self.lend(endpoint, sender, response)),
+                Err(mut failure) => match failure.take_message() {
+                    Some(unsent) => request = unsent,
+                    None => return Err(failure.into_error().into()),
+                },
+            }
+        }
+        // Boxed, so that every call's future does not carry the state of a TLS handshake.
+        let mut sender = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(self.connect(endpoint)))
+            .await
+            .map_err(io::Error::from)??;
+        let response = sender.send_request(request).await?;
+        Ok(self.lend(endpoint, sender, response))
+    }
+
+    fn reuse(&self, endpoint: &Endpoint) -> Option<Sender> {
+        let mut idle = self.0.idle.lock();
+        let senders = idle.get_mut(endpoint.origin())?;
+        let (sender, since) = senders.pop()?;
+        if since.elapsed() > MAX_IDLE {
+            senders.clear();
+            return None;
+        }
+        Some(sender)
+    }
+
+    fn keep(&self, endpoint: &Endpoint, sender: Sender) {
+        let mut idle = self.0.idle.lock();
+        let entry = (sender, Instant::now());
+        match idle.get_mut(endpoint.origin()) {
+            Some(senders) if senders.len() < MAX_IDLE_PER_ORIGIN => senders.push(entry),
+            Some(_) => {}
+            None => {
+                if idle.len() >= MAX_ORIGINS {
+                    idle.clear();
+                }
+                idle.insert(endpoint.origin().to_owned(), vec![entry]);
+            }
+        }
+    }
+
+    fn lend(
+        &self,
+        endpoint: &Endpoint,
+        sender: Sender,
+        response: http::Response<Incoming>,
+    ) -> Response {
+        response.map(|body| {
+            Body::new(Lent {
+                body,
+                finished: false,
+                sender: Some(sender),
+                endpoint: endpoint.clone(),
+                pool: self.clone(),
+            })
+        })
+    }
+
+    async fn connect(&self, endpoint: &Endpoint) -> Result<Sender, OutboundError> {
+        let url = endpoint.url();
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let port = url.port_or_known_default().unwrap_or_default();
+        let stream = TcpStream::connect((host, port)).await?;
+        if self.is_own(stream.local_addr()?, stream.peer_addr()?) {
+            return Err(OutboundError::OwnListener);
+        }
+        stream.set_nodelay(true)?;
+        if url.scheme() == "http" {
+            return drive(stream).await;
+        }
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let tls = self.0.tls.get_or_try_init(load_tls).await?;
+        drive(tls.connect(name, stream).await?).await
+    }
+
+    /// Judged on the connected socket, so that no name or spelling of an address slips past.
+    fn is_own(&self, source: SocketAddr, target: SocketAddr) -> bool {
+        let ip = target.ip().to_canonical();
+        let on_this_machine = ip.is_loopback() || ip == source.ip().to_canonical();
+        self.0.own_listeners.iter().any(|own| {
+            own.port() == target.port()
+                && (own.ip() == ip || own.ip().is_unspecified() && on_this_machine)
+        })
+    }
+}
+
+async fn drive<S>(stream: S) -> Result<Sender, OutboundError>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    Ok(sender)
+}
+
+/// The system's roots are read on first use: most nodes never call an `https` backend.
+async fn load_tls() -> io::Result<TlsConnector> {
+    let found = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await?;
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(found.certs);
+    #[expect(
+        deprecated,
+        reason = "ring is the provider that builds with only a C compiler"
+    )]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let config = rustls::ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(TlsConnector::from(Arc::new(config)))
+}
+
+/// A response body that gives its connection back if it was read to the end.
+struct Lent {
+    body: Incoming,
+    finished: bool,
+    sender: Option<Sender>,
+    endpoint: Endpoint,
+    pool: Outbound,
+}
+
+impl http_body::Body for Lent {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        self.finished = frame.is_none();
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        if (self.finished || self.body.is_end_stream())
+            && let Some(sender) = self.sender.take()
+        {
+            self.pool.keep(&self.endpoint, sender);
+        }
+    }
+}

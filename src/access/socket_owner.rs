@@ -1,0 +1,180 @@
+//! Asking Linux whose socket is at the other end of a loopback connection.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
+
+use super::local::Account;
+
+/// The account whose socket is connected from `from` to `to`.
+pub fn account(from: SocketAddr, to: SocketAddr) -> Account {
+    // Some kernels and sandboxes have only one of the two sources.
+    let owner = match ask_sock_diag(from, to) {
+        Ok(Some(owner)) => Ok(Some(owner)),
+        Ok(None) => Ok(search_proc(from, to).unwrap_or(None)),
+        Err(_) => search_proc(from, to),
+    };
+    match owner {
+        // A socket that its process has closed has no inode, and reads as root's.
+        Ok(Some(Owner { uid, inode })) if inode != 0 => {
+            if uid == rustix::process::geteuid().as_raw() {
+                Account::Same { inode }
+            } else {
+                Account::Other
+            }
+        }
+        Ok(_) => Account::Other,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Account::Unknown,
+        Err(_) => Account::Other,
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Owner {
+    uid: u32,
+    inode: u32,
+}
+
+/// One exact look-up in the kernel's socket table; see sock_diag(7).
+fn ask_sock_diag(from: SocketAddr, to: SocketAddr) -> Result<Option<Owner>, Errno> {
+    const SOCK_DIAG_BY_FAMILY: u16 = 20;
+    const NLM_F_REQUEST: u16 = 1;
+    const IPPROTO_TCP: u8 = 6;
+    const TCP_LISTEN: u8 = 10;
+    let family = match from {
+        SocketAddr::V4(_) => AddressFamily::INET,
+        SocketAddr::V6(_) => AddressFamily::INET6,
+    };
+    let address = |at: SocketAddr| match at.ip() {
+        IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96).to_be_bytes(),
+        IpAddr::V6(ip) => ip.octets(),
+    };
+    let request = [
+        // nlmsghdr: length, type, flags, sequence and port
+        &72u32.to_ne_bytes()[..],
+        &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
+        &NLM_F_REQUEST.to_ne_bytes(),
+        &[0; 8],
+        // inet_diag_req_v2: family, protocol, no extensions, any state
+        &[family.as_raw() as u8, IPPROTO_TCP, 0, 0],
+        &[0xff; 4],
+        // inet_diag_sockid: ports, addresses, any interface, no cookie
+        &from.port().to_be_bytes(),
+        &to.port().to_be_bytes(),
+        &address(from),
+        &address(to),
+        &[0; 4],
+        &[0xff; 8],
+    ]
+    .concat();
+    let socket = net::socket_with(
+        AddressFamily::NETLINK,
+        SocketType::DGRAM,
+        SocketFlags::CLOEXEC,
+        Some(netlink::SOCK_DIAG),
+    )?;
+    net::send(&socket, &request, SendFlags::empty())?;
+    let mut reply = [0; 256];
+    net::recv(&socket, &mut reply[..], RecvFlags::DONTWAIT)?;
+    let word = |at: usize| u32::from_ne_bytes(std::array::from_fn(|i| reply[at + i]));
+    // With no such connection, the kernel answers with an error, or with a listener on that port.
+    let found = reply[4..6] == SOCK_DIAG_BY_FAMILY.to_ne_bytes() && reply[17] != TCP_LISTEN;
+    Ok(found.then(|| Owner {
+        uid: word(80),
+        inode: word(84),
+    }))
+}
+
+/// The same answer by reading the whole table, which takes a thousand times as long.
+fn search_proc(from: SocketAddr, to: SocketAddr) -> io::Result<Option<Owner>> {
+    let spell = |at: SocketAddr, as_v6: bool| {
+        let octets = match at.ip() {
+            IpAddr::V4(ip) if as_v6 => ip.to_ipv6_mapped().octets().to_vec(),
+            IpAddr::V4(ip) => ip.octets().to_vec(),
+            IpAddr::V6(ip) => ip.octets().to_vec(),
+        };
+        let words = octets.as_chunks().0.iter().copied().map(u32::from_ne_bytes);
+        let address: String = words.map(|word| format!("{word:08X}")).collect();
+        format!("{address}:{:04X}", at.port())
+    };
+    let search = |table: &str, as_v6| {
+        let pair = format!("{} {}", spell(from, as_v6), spell(to, as_v6));
+        let line = table.lines().find(|line| line.contains(&pair))?;
+        let mut fields = line.split_whitespace();
+        Some(Owner {
+            uid: fields.nth(7)?.parse().ok()?,
+            inode: fields.nth(1)?.parse().ok()?,
+        })
+    };
+    let v4 = search(&fs::read_to_string("/proc/net/tcp")?, false);
+    Ok(v4.or_else(|| search(&fs::read_to_string("/proc/net/tcp6").ok()?, true)))
+}
+
+/// Whether this process or a descendant holds the socket. When in doubt, it does.
+pub fn held_by_our_family(inode: u32) -> bool {
+    let socket = format!("socket:[{inode}]");
+    let holds = |pid: &u32| {
+        let descriptors = fs::read_dir(format!("/proc/{pid}/fd"));
+        let mut targets = descriptors.into_iter().flatten().flatten();
+        targets.any(|fd| fs::read_link(fd.path()).is_ok_and(|to| to.as_os_str() == &*socket))
+    };
+    family().map_or(true, |family| family.iter().any(holds))
+}
+
+/// This process and its descendants, with the orphans that are still in a descendant's group.
+fn family() -> io::Result<HashSet<u32>> {
+    let lineage = |entry: fs::DirEntry| {
+        let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        let (parent, group): (u32, u32) =
+            (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
+        Some((pid, parent, group))
+    };
+    let processes: Vec<_> = fs::read_dir("/proc")?
+        .flatten()
+        .filter_map(lineage)
+        .collect();
+    let own = std::process::id();
+    let mut family = HashSet::from([own]);
+    loop {
+        let known = family.len();
+        for (pid, parent, group) in &processes {
+            if family.contains(parent) || *group != own && family.contains(group) {
+                family.insert(*pid);
+            }
+        }
+        if family.len() == known {
+            return Ok(family);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn an_open_socket_has_an_owner_and_a_closed_one_has_none() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let to = listener.local_addr().unwrap();
+        let client = TcpStream::connect(to).unwrap();
+        let (_accepted, from) = listener.accept().unwrap();
+
+        let Account::Same { inode } = account(from, to) else {
+            panic!("our own socket is not ours");
+        };
+        assert_eq!(search_proc(from, to).unwrap().unwrap().inode, inode);
+        assert!(held_by_our_family(inode));
+
+        drop(client);
+        assert!(account(from, to) == Account::Other);
+    }
+}

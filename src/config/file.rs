@@ -1,0 +1,214 @@
+//! Reading a config file: HJSON, with keys in any case.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, ensure};
+use deser_hjson::ErrorCode;
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
+
+use super::{Config, Loaded};
+
+const MAX_FILE: u64 = 4 << 20;
+
+/// Yggdrasil's keys that mean nothing to a node with no TUN device and no admin socket.
+const IGNORED: &[&str] = &["AdminListen", "IfMTU", "IfName", "LogLookups"];
+
+/// Keys that would have an effect elsewhere, and have none here.
+const UNSUPPORTED: &[&str] = &["InterfacePeers", "MulticastInterfaces", "GroupPassword"];
+
+pub fn read(path: &Path) -> anyhow::Result<Loaded> {
+    let file = path.display();
+    let mut loaded = parse(&read_text(path)?).map_err(|fault| anyhow!("{file}:{fault}"))?;
+    for warning in &mut loaded.warnings {
+        *warning = format!("{file}: {warning}");
+    }
+    Ok(loaded)
+}
+
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let file = path.display();
+    ensure!(bytes.len() as u64 <= MAX_FILE, "{file} is over 4 MiB");
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed, "{file} is not UTF-8 text");
+    Ok(text.into_owned())
+}
+
+/// A fault is `line:column: cause`. It never quotes the text, which may hold a key.
+fn parse(text: &str) -> Result<Loaded, String> {
+    use deser_hjson::Error::{RawSerde, Serde, Syntax};
+    deser_hjson::from_str(text).map_err(|error| match error {
+        Syntax {
+            line, col, code, ..
+        } => format!("{line}:{col}: {}", expectation(&code)),
+        Serde { line, col, message } => format!("{line}:{col}: {message}"),
+        RawSerde(message) => format!(" {message}"),
+        other => format!(" {other}"),
+    })
+}
+
+fn expectation(code: &ErrorCode) -> &'static str {
+    use ErrorCode::*;
+    match code {
+        Eof => "the file ends before a closing quote, bracket or brace",
+        ExpectedBoolean => "expected true or false",
+        ExpectedU16 => "expected a whole number from 0 to 65535, without quotes",
+        ExpectedInteger | ExpectedPositiveInteger | ExpectedU32 | ExpectedU64 => {
+            "expected a whole number that is not negative or too large, without quotes"
+        }
+        ExpectedString => "expected text",
+        ExpectedArray => "expected a list in [brackets]",
+        ExpectedArrayComma | ExpectedArrayEnd => "expected a comma or a closing bracket",
+        ExpectedMap => "expected keys and values in {braces}",
+        ExpectedMapColon => "expected a colon after the key",
+        ExpectedMapComma | ExpectedMapEnd => "expected a comma or a closing brace",
+        InvalidEscapeSequence => "invalid escape: write a backslash as two",
+        TrailingCharacters => "unexpected text after the closing brace",
+        _ => "unexpected character",
+    }
+}
+
+impl<'de> Deserialize<'de> for Loaded {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(TopLevel)
+    }
+}
+
+struct TopLevel;
+
+impl<'de> Visitor<'de> for TopLevel {
+    type Value = Loaded;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("keys and values")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Loaded, A::Error> {
+        let mut config = Config::default();
+        let mut warnings = Vec::new();
+        let mut seen = Vec::new();
+        while let Some(written) = map.next_key::<String>()? {
+            let among = |keys: &[&'static str]| {
+                let mut keys = keys.iter().copied();
+                keys.find(|key| key.eq_ignore_ascii_case(&written))
+            };
+            if let Some(key) = among(Config::KEYS) {
+                if seen.contains(&key) {
+                    return Err(de::Error::custom(format_args!("{key} is set twice")));
+                }
+                seen.push(key);
+                map.next_value_seed(Setting(key, &mut config))?;
+                continue;
+            }
+            let value: serde_json::Value = map.next_value()?;
+            if among(UNSUPPORTED).is_some() {
+                if !matches!(&*value.to_string(), "null" | "[]" | "{}" | "\"\"") {
+                    warnings.push(format!("{written} is not supported, and has no effect"));
+                }
+            } else if among(IGNORED).is_none() {
+                let nearest = nearest_key(&written);
+                warnings.push(format!(
+                    "unknown key {written:?}; did you mean {nearest:?}?"
+                ));
+            }
+        }
+        config.fill_blanks();
+        Ok(Loaded { config, warnings })
+    }
+}
+
+/// Reads and checks one key's value, so that a fault is placed at the value.
+struct Setting<'a>(&'static str, &'a mut Config);
+
+impl<'de> DeserializeSeed<'de> for Setting<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<(), D::Error> {
+        let Self(key, config) = self;
+        config.read(key, value)?;
+        let checked = config.check(key);
+        checked.map_err(|cause| de::Error::custom(format_args!("{key}: {cause:#}")))
+    }
+}
+
+fn nearest_key(written: &str) -> &'static str {
+    let written: String = written.chars().take(64).collect();
+    let likeness = |key: &str| strsim::jaro_winkler(&key.to_lowercase(), &written.to_lowercase());
+    let keys = Config::KEYS.iter().copied();
+    keys.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(text: &str) -> String {
+        parse(text).err().expect("the text is faulty")
+    }
+
+    #[test]
+    fn hjson_reads_with_keys_in_any_case() {
+        let text = "# a node\npeers: [\n  tls://127.0.0.1:1\n]\nAPI_PORT: 9012\n\
+                    bridge_addr: 127.0.0.2\nListen: null\nIfName: none\ntcp_port: 0\n";
+        let Loaded { config, warnings } = parse(text).unwrap();
+        assert_eq!(config.peers.len(), 1);
+        assert_eq!((config.api_port, config.tcp_port), (9012, 7000));
+        assert_eq!(config.bridge_addr, "127.0.0.2");
+        assert!(warnings.is_empty(), "{warnings:?}");
+    }
+
+    #[test]
+    fn an_unknown_key_names_the_nearest() {
+        let warnings = parse(r#"{"api_prot": 1}"#).unwrap().warnings;
+        assert!(warnings[0].contains("\"api_port\""), "{warnings:?}");
+    }
+
+    #[test]
+    fn a_fault_has_a_place_and_a_cause() {
+        for (line, cause) in [
+            (r#""api_port": 70000"#, "65535"),
+            (r#""Peers": ["tls://nowhere"]"#, "port"),
+            (r#""Peers": "tls://127.0.0.1:1""#, "list"),
+            (r#""inbox_allow": ["abc"]"#, "64 hex digits"),
+            (r#""services": {"a": {"url": "http://localhost"}}"#, "allow"),
+            (r#""router_addr": "ftp://localhost""#, "http"),
+            (r#""name": "a", "NAME": "b""#, "twice"),
+            (r#""PrivateKeyPath": "no-such.pem""#, "no-such.pem"),
+        ] {
+            let fault = fault(&format!("{{\n{line},\n\"tcp_port\": 1\n}}"));
+            assert!(fault.starts_with("2:"), "{line}: {fault}");
+            assert!(fault.contains(cause), "{line}: {fault}");
+        }
+    }
+
+    #[test]
+    fn a_bad_private_key_is_not_quoted() {
+        let fault = fault("{\"PrivateKey\": \"0123456789abcdef\"}");
+        assert!(!fault.contains("0123"), "{fault}");
+    }
+
+    #[test]
+    fn a_sidecar_takes_its_port_from_either_key() {
+        for (text, url) in [
+            (
+                r#"router_addr: "http://127.0.0.1""#,
+                "http://127.0.0.1:9003/",
+            ),
+            (r#"router_addr: "http://[::1]:80/""#, "http://[::1]/"),
+            (
+                "router_addr: localhost\nrouter_port: 7\n",
+                "http://localhost:7/",
+            ),
+        ] {
+            let router = parse(text).unwrap().config.router().unwrap().unwrap();
+            assert_eq!(router.url().as_str(), url);
+        }
+    }
+}
