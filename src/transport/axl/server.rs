@@ -1,0 +1,167 @@
+//! Answering AXL nodes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use axum::body::Body;
+use bytes::Bytes;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+
+use super::Envelope;
+use super::flows::Flows;
+use super::tcp::{self, Stream};
+use crate::config::Config;
+use crate::identity::PeerId;
+use crate::mesh::Datagrams;
+use crate::transport::{BodyOnly, Inbound, message_request};
+use crate::web::{body, jsonrpc};
+
+/// How long a new connection that says nothing may hold up the messages behind it.
+const SILENT_TURN: Duration = Duration::from_secs(3);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub struct Server {
+    inbound: Arc<Inbound>,
+    port: u16,
+    places: Arc<Semaphore>,
+    /// Leaves room for others beside the busiest peer.
+    places_per_peer: usize,
+    read_timeout: Duration,
+    idle_timeout: Duration,
+}
+
+/// The numbers of a peer's connections that may still bring a message. Each connection holds it.
+type Line = Arc<watch::Sender<BTreeSet<u64>>>;
+
+/// A connection's place in line. AXL sends each message on a new connection without waiting for
+/// the last, so only the order of connections keeps a short message behind a long one.
+struct Turn {
+    line: Line,
+    number: u64,
+}
+
+impl Turn {
+    fn join(line: Line, number: u64) -> Self {
+        line.send_if_modified(|waiting| waiting.insert(number));
+        Self { line, number }
+    }
+
+    async fn wait(&self) {
+        let is_first = |waiting: &BTreeSet<u64>| waiting.range(..self.number).next().is_none();
+        let _ = self.line.subscribe().wait_for(is_first).await;
+    }
+
+    fn pass(&self) {
+        self.line
+            .send_if_modified(|waiting| waiting.remove(&self.number));
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.pass();
+    }
+}
+
+impl Server {
+    pub fn new(config: &Config, inbound: Arc<Inbound>) -> Self {
+        let places = usize::from(config.max_concurrent_conns);
+        Self {
+            inbound,
+            port: config.tcp_port,
+            places: Arc::new(Semaphore::new(places)),
+            places_per_peer: places - places / 4,
+            read_timeout: Duration::from_secs(config.conn_read_timeout_secs.into()),
+            idle_timeout: Duration::from_secs(config.conn_idle_timeout_secs.into()),
+        }
+    }
+
+    /// Sorts all inbound IPv6, and accepts connections to our port.
+    pub async fn run(self: Arc<Self>, flows: Arc<Flows>, mut packets: Datagrams) {
+        let mut lines = HashMap::<PeerId, Weak<_>>::new();
+        for number in 0.. {
+            let (peer, packet) = packets.recv().await;
+            let Some(stray) = flows.deliver(peer, packet) else {
+                continue;
+            };
+            if !stray.is_syn || stray.id.local_port != self.port {
+                tcp::refuse(flows.mesh(), stray);
+                continue;
+            }
+            lines.retain(|_, line| line.strong_count() > 0);
+            let line: Line = lines.get(&peer).and_then(Weak::upgrade).unwrap_or_default();
+            // With no place the SYN goes unanswered, so the sender waits and tries again. If it
+            // were accepted and closed, AXL would report the message as sent.
+            if Arc::strong_count(&line) <= self.places_per_peer
+                && let Ok(place) = self.places.clone().try_acquire_owned()
+                && let Some(flow) = flows.open(stray.id)
+                && let Ok(stream) = Stream::accept(flow, stray.packet)
+            {
+                lines.insert(peer, Arc::downgrade(&line));
+                let (server, turn) = (self.clone(), Turn::join(line, number));
+                self.inbound.spawn(async move {
+                    if let Err(error) = server.serve(peer, stream, turn).await {
+                        tracing::warn!(%peer, "dropped a connection from an AXL peer: {error}");
+                    }
+                    drop(place);
+                });
+            }
+        }
+    }
+
+    async fn serve(&self, peer: PeerId, mut stream: Stream, turn: Turn) -> io::Result<()> {
+        if timeout(SILENT_TURN, stream.readable()).await.is_err() {
+            turn.pass();
+        }
+        while timeout(self.idle_timeout, stream.readable()).await == Ok(true) {
+            let length = timeout(self.read_timeout, stream.read_length()).await??;
+            let limit = self.inbound.max_message_size;
+            if length > limit {
+                return Err(io::Error::other(format!(
+                    "its message of {length} bytes is over the limit of {limit}"
+                )));
+            }
+            let _held = stream.alongside(self.inbound.budget.wait_for(length)).await;
+            let message = timeout(self.read_timeout, stream.read(length)).await??;
+            if let Some(envelope) = Envelope::parse(&message) {
+                turn.pass();
+                let call = timeout(self.idle_timeout, self.answer(peer, &envelope));
+                let reply = stream.alongside(call).await?;
+                // A caller that has gone, as after an envelope given to /send, is no fault.
+                if stream.write_message(&reply).await.is_err() {
+                    return Ok(());
+                }
+            } else {
+                stream.alongside(turn.wait()).await;
+                stream.alongside(self.store(peer, message)).await?;
+                turn.pass();
+            }
+        }
+        turn.pass();
+        stream.close(CLOSE_TIMEOUT).await;
+        Ok(())
+    }
+
+    async fn answer(&self, peer: PeerId, envelope: &Envelope<'_>) -> Bytes {
+        let response = (self.inbound.handler)(peer, envelope.to_request().map(Body::from)).await;
+        envelope
+            .reply(response, self.inbound.max_message_size)
+            .await
+    }
+
+    async fn store(&self, peer: PeerId, message: Bytes) -> io::Result<()> {
+        let mut request = message_request(message).map(Body::from);
+        request.extensions_mut().insert(BodyOnly);
+        let response = (self.inbound.handler)(peer, request).await;
+        if response.status().is_success() {
+            return Ok(());
+        }
+        let reason = body::read_reply(response.into_body(), 4096).await;
+        Err(io::Error::other(jsonrpc::complaint(
+            &reason.unwrap_or_default(),
+        )))
+    }
+}

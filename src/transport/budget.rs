@@ -1,0 +1,54 @@
+//! Bounds on the memory that large request bodies can take at the node that receives them.
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// Bodies up to this size are not counted: the limit on open streams bounds them.
+const SMALL: usize = 16 << 10;
+
+/// What a node has on its way to one peer. The peer allows twice this, so that it refuses only a
+/// sender that does not hold back. It cannot make a stream wait instead: unread streams would use
+/// up the connection's window, and stall the ones being read.
+const SENDING: usize = 64 << 20;
+
+/// A number of bytes that bodies take turns at.
+pub struct Budget(Semaphore);
+
+/// A body's part of a [`Budget`], until it is dropped.
+pub struct Held<'a>(#[expect(dead_code, reason = "held for its drop")] Option<SemaphorePermit<'a>>);
+
+impl Budget {
+    pub fn for_sending() -> Self {
+        Self(Semaphore::new(SENDING))
+    }
+
+    pub fn for_one_peer() -> Self {
+        Self(Semaphore::new(2 * SENDING))
+    }
+
+    pub fn for_all_peers() -> Self {
+        Self(Semaphore::new(16 * SENDING))
+    }
+
+    pub async fn wait_for(&self, size: usize) -> Held<'_> {
+        match cost(size) {
+            0 => Held(None),
+            cost => Held(self.0.acquire_many(cost).await.ok()),
+        }
+    }
+
+    pub fn try_for(&self, size: usize) -> Option<Held<'_>> {
+        match cost(size) {
+            0 => Some(Held(None)),
+            cost => Some(Held(Some(self.0.try_acquire_many(cost).ok()?))),
+        }
+    }
+}
+
+/// Capped, so that a body fits whatever `max_message_size` is.
+fn cost(size: usize) -> u32 {
+    if size <= SMALL {
+        0
+    } else {
+        size.min(SENDING) as u32
+    }
+}

@@ -1,0 +1,204 @@
+//! Reliable exchanges with a peer: dial by key, send an HTTP request, get a response.
+//!
+//! This is the only part that knows a Sapwood node from an AXL node. With the first, an exchange
+//! is a QUIC stream. With the second, requests for the routes named here become envelopes over
+//! TCP, and its envelopes become such requests.
+
+mod axl;
+mod budget;
+mod error;
+mod lanes;
+mod peers;
+mod quic;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Method, Request, Uri};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::axl::{Axl, Envelope};
+use self::budget::Budget;
+pub use self::error::Error;
+use self::lanes::Lanes;
+pub use self::lanes::Receipt;
+pub use self::peers::Marker;
+use self::peers::{Peers, Route};
+use self::quic::Quic;
+use crate::config::Config;
+use crate::identity::{Identity, PeerId};
+use crate::mesh::{Incoming, Mesh};
+use crate::web::headers;
+
+/// Where a node takes messages for its inbox.
+pub const INBOX_ROUTE: &str = "/mesh/inbox";
+/// Below this, a node serves each MCP service under its name.
+pub const MCP_ROUTE: &str = "/mesh/mcp";
+/// Where a node serves its A2A agent: `GET` for the card, `POST` for JSON-RPC.
+pub const A2A_ROUTE: &str = "/mesh/a2a";
+
+/// How long a peer is sought. Callers are promised an answer within 10 s.
+const REACH_TIMEOUT: Duration = Duration::from_millis(9500);
+
+/// The application, as the transport sees it. A request to this node's own id comes with that id,
+/// and with the extensions that it was sent with.
+pub type Handler = Arc<dyn Fn(PeerId, Request<Body>) -> BoxFuture<'static, Response> + Send + Sync>;
+
+/// An extension on a request or response that travelled without HTTP around it: its sender sees
+/// no headers, holds no session and cannot stream.
+#[derive(Clone, Copy, Debug)]
+pub struct BodyOnly;
+
+/// What both listeners need to answer a peer.
+struct Inbound {
+    handler: Handler,
+    budget: Budget,
+    max_message_size: usize,
+    stop: CancellationToken,
+}
+
+impl Inbound {
+    /// Runs `task` in the background until it ends or the transport shuts down.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
+}
+
+pub struct Transport {
+    id: PeerId,
+    inbound: Arc<Inbound>,
+    peers: Arc<Peers>,
+    axl: Axl,
+    lanes: Lanes,
+}
+
+impl Transport {
+    /// Starts answering peers with `handler`. `marker` must be in the mesh's NodeInfo.
+    pub fn start(
+        identity: &Identity,
+        config: &Config,
+        marker: Marker,
+        (mesh, incoming): (Mesh, Incoming),
+        handler: Handler,
+    ) -> Self {
+        let max_message_size = config.max_message_size as usize;
+        let inbound = Arc::new(Inbound {
+            handler,
+            budget: Budget::for_all_peers(),
+            max_message_size,
+            stop: CancellationToken::new(),
+        });
+        let quic = Quic::start(identity, marker, &mesh, incoming.sapwood, &inbound);
+        let axl = Axl::start(config, &mesh, incoming.ipv6, &inbound);
+        let peers = Arc::new(Peers::new(mesh, quic));
+        inbound.spawn(peers.clone().follow_restarts(incoming.restarts));
+        Self {
+            id: identity.id(),
+            inbound,
+            peers,
+            axl,
+            lanes: Lanes::default(),
+        }
+    }
+
+    /// The full key that `id` stands for: AXL names a node by the part that its address holds.
+    pub async fn resolve(&self, id: PeerId) -> Result<PeerId, Error> {
+        self.peers.resolve(id, Instant::now() + REACH_TIMEOUT).await
+    }
+
+    /// Sends `request` and returns when the head of the response has come. Dropping the future or
+    /// the body cancels the exchange, and a body that loses its path ends in an error.
+    pub async fn exchange(&self, to: PeerId, request: Request<Bytes>) -> Result<Response, Error> {
+        let deadline = Instant::now() + REACH_TIMEOUT;
+        let to = self.peers.resolve(to, deadline).await?;
+        if to == self.id {
+            return Ok((self.inbound.handler)(to, request.map(Body::from)).await);
+        }
+        let peer = self.peers.get(to)?;
+        let mut route = self.peers.route(&peer, deadline).await?;
+        loop {
+            let Route::Quic(link) = route else {
+                return Box::pin(self.axl.exchange(&peer, request, deadline)).await;
+            };
+            let sent_at = Instant::now();
+            let lost = match link.exchange(&peer, &request, deadline).await {
+                Err(lost @ Error::Lost(_)) => lost,
+                outcome => return outcome,
+            };
+            // A request may be repeated only if the process that it was meant for cannot have seen
+            // it, because its successor was already running.
+            route = match self.peers.route(&peer, deadline).await {
+                Ok(Route::Quic(next)) if next.had_replaced(&link, sent_at) => Route::Quic(next),
+                _ => return Err(lost),
+            };
+        }
+    }
+
+    /// Puts a message in a peer's inbox, once, and returns the peer's answer. An envelope is
+    /// routed instead, as AXL does, unless a channel is named.
+    pub async fn send(
+        &self,
+        to: PeerId,
+        channel: Option<http::HeaderValue>,
+        message: Bytes,
+    ) -> Result<Response, Error> {
+        let deadline = Instant::now() + REACH_TIMEOUT;
+        let to = self.peers.resolve(to, deadline).await?;
+        let envelope = channel.is_none().then(|| Envelope::parse(&message));
+        let call = envelope.flatten().map(|envelope| envelope.to_request());
+        let mut request = message_request(message);
+        request
+            .headers_mut()
+            .extend(channel.map(|name| (headers::CHANNEL, name)));
+        if to == self.id {
+            return self.exchange(to, call.unwrap_or(request)).await;
+        }
+        let peer = self.peers.get(to)?;
+        let lane = self.lanes.take();
+        lane.receipt().write(request.headers_mut());
+        loop {
+            let link = match self.peers.route(&peer, deadline).await? {
+                Route::Quic(link) => link,
+                Route::Axl => return Box::pin(self.axl.send(&peer, request, deadline)).await,
+            };
+            if let Some(call) = call {
+                return Box::pin(self.exchange(to, call)).await;
+            }
+            match link.exchange(&peer, &request, deadline).await {
+                // The receipt makes a second copy harmless.
+                Err(Error::Lost(_) | Error::Stopped) if Instant::now() < deadline => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Like [`Self::exchange`], for any HTTP request: its body streams, and it may upgrade.
+    pub async fn tunnel(&self, to: PeerId, request: Request<Body>) -> Result<Response, Error> {
+        let deadline = Instant::now() + REACH_TIMEOUT;
+        let to = self.peers.resolve(to, deadline).await?;
+        if to == self.id {
+            return Ok((self.inbound.handler)(to, request).await);
+        }
+        let peer = self.peers.get(to)?;
+        let Route::Quic(link) = self.peers.route(&peer, deadline).await? else {
+            return Err(Error::NotForAxl("/peer"));
+        };
+        link.tunnel(&peer, request, deadline).await
+    }
+
+    /// Tells peers that the node is going, so that their open calls fail at once.
+    pub async fn shutdown(&self) {
+        self.inbound.stop.cancel();
+        self.peers.close().await;
+    }
+}
+
+fn message_request(message: Bytes) -> Request<Bytes> {
+    let route = Uri::from_static(INBOX_ROUTE);
+    crate::web::request(Method::POST, route, HeaderMap::new(), message)
+}

@@ -1,0 +1,108 @@
+//! The calling end of a connection.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use http::Request;
+use hyper_util::rt::TokioIo;
+use quinn::{Connection, RecvStream, SendStream, WriteError};
+use tokio::time::{Instant, timeout_at};
+
+use super::handshake::Process;
+use super::stream::{Reader, Writer};
+use super::{ABANDONED, TUNNEL, wire};
+use crate::transport::peers::Peer;
+use crate::transport::{Error, Marker};
+use crate::web::causes;
+
+#[derive(Clone)]
+pub struct Link {
+    connection: Connection,
+    process: Process,
+}
+
+impl Link {
+    pub fn new(connection: Connection) -> Result<Self, Error> {
+        let process = connection
+            .handshake_data()
+            .and_then(|data| data.downcast().ok());
+        Ok(Self {
+            process: *process.ok_or_else(|| Error::Broken("it sent no hello".into()))?,
+            connection,
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.connection.close_reason().is_none()
+    }
+
+    pub fn marker(&self) -> Marker {
+        self.process.marker
+    }
+
+    /// Whether this link's process had taken over from that of `earlier` by `moment`.
+    pub fn had_replaced(&self, earlier: &Self, moment: Instant) -> bool {
+        self.marker() != earlier.marker() && self.process.was_running_at(moment)
+    }
+
+    /// Closes a connection whose process is gone.
+    pub fn abandon(&self) {
+        self.connection.close(ABANDONED, b"");
+    }
+
+    /// `deadline` bounds only the wait for a free stream.
+    pub async fn exchange(
+        &self,
+        peer: &Arc<Peer>,
+        request: &Request<Bytes>,
+        deadline: Instant,
+    ) -> Result<Response, Error> {
+        let (send, recv) = self.open(deadline).await?;
+        let mut writer = Writer::new(send);
+        let _held = peer.sending.wait_for(request.body().len()).await;
+        let mut chunks = [wire::write_request(request), request.body().clone()];
+        match writer.write(&mut chunks).await {
+            Ok(()) => writer.finish(),
+            // The peer has refused the body unread, and its response says why.
+            Err(WriteError::Stopped(_)) => drop(writer),
+            Err(error) => return Err(error.into()),
+        }
+        let mut reader = Reader::new(recv);
+        let head = reader.head(wire::read_response).await?;
+        Ok(head.map(|length| reader.into_body(length, Some(peer.clone()))))
+    }
+
+    pub async fn tunnel(
+        &self,
+        peer: &Arc<Peer>,
+        request: Request<Body>,
+        deadline: Instant,
+    ) -> Result<Response, Error> {
+        let failed = |error: hyper::Error| match self.connection.close_reason() {
+            Some(reason) => reason.into(),
+            None => Error::Broken(causes(&error)),
+        };
+        let (mut send, recv) = self.open(deadline).await?;
+        send.write_all(&[TUNNEL]).await?;
+        let io = TokioIo::new(tokio::io::join(recv, send));
+        let (mut sender, driver) = hyper::client::conn::http1::handshake(io)
+            .await
+            .map_err(failed)?;
+        let peer = peer.clone();
+        tokio::spawn(async move {
+            let _ = driver.with_upgrades().await;
+            drop(peer);
+        });
+        let response = sender.send_request(request).await.map_err(failed)?;
+        Ok(response.map(Body::new))
+    }
+
+    async fn open(&self, deadline: Instant) -> Result<(SendStream, RecvStream), Error> {
+        match timeout_at(deadline, self.connection.open_bi()).await {
+            Ok(stream) => Ok(stream?),
+            Err(_) => Err(Error::Busy("exchanges are open with this peer")),
+        }
+    }
+}

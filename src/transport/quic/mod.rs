@@ -1,0 +1,163 @@
+//! QUIC between Sapwood nodes, inside their Yggdrasil session.
+//!
+//! The caller opens the connection and every stream on it. A stream's first byte says what it
+//! carries: one exchange in the compact form of [`wire`], or HTTP/1.1 as it is.
+
+mod handshake;
+mod link;
+mod server;
+mod socket;
+mod stream;
+mod wire;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::congestion::CubicConfig;
+use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+use quinn_proto::RandomConnectionIdGenerator;
+
+use self::handshake::{Handshake, Keyless, ResetKey};
+pub use self::link::Link;
+use self::socket::MeshSocket;
+use super::{Error, Inbound, Marker};
+use crate::identity::{Identity, PeerId};
+use crate::mesh::{Datagrams, Mesh};
+
+const EXCHANGE: u8 = 1;
+const TUNNEL: u8 = 2;
+
+/// Close code: the node is stopping.
+const STOPPING: VarInt = VarInt::from_u32(1);
+/// Close and reset code: the sender has given up.
+const ABANDONED: VarInt = VarInt::from_u32(2);
+
+/// Handshake packets must stay under 16,384 bytes, and larger packets are no faster.
+const MTU: u16 = 16_000;
+
+/// The exchanges that one peer may have open on a connection. Further ones wait for a place.
+const MAX_STREAMS: u32 = 2048;
+
+/// A peer that is silent for this long is lost: soon enough to report within 10 s.
+const IDLE_TIMEOUT: VarInt = VarInt::from_u32(8000);
+const KEEP_ALIVE: Duration = Duration::from_secs(3);
+
+/// Stock relays drop what has been queued for 25 ms, so a larger window would only cause loss.
+const STREAM_WINDOW: u32 = 2 << 20;
+
+pub struct Quic {
+    endpoint: Endpoint,
+    socket: Arc<MeshSocket>,
+    client: ClientConfig,
+}
+
+impl Quic {
+    pub fn start(
+        identity: &Identity,
+        marker: Marker,
+        mesh: &Mesh,
+        packets: Datagrams,
+        inbound: &Arc<Inbound>,
+    ) -> Self {
+        let handshake = Arc::new(Handshake::new(marker));
+
+        // With the same reset key, and ids that need no secret to recognise, a restarted node can
+        // tell a caller that its connection is gone.
+        let mut config = EndpointConfig::new(Arc::new(ResetKey::new(identity)));
+        config.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(8)));
+        config
+            .max_udp_payload_size(MTU)
+            .expect("within QUIC's range");
+
+        let mut serving = transport_config();
+        serving.max_concurrent_bidi_streams(MAX_STREAMS.into());
+        serving.receive_window((16 * STREAM_WINDOW).into());
+        let mut server = ServerConfig::new(handshake.clone(), Arc::new(Keyless));
+        server.transport_config(Arc::new(serving));
+        // The address stands for the peer's key, so a connection must never move to another.
+        server.migration(false);
+        server.max_incoming(256).incoming_buffer_size(64 << 10);
+
+        let mut calling = transport_config();
+        calling.keep_alive_interval(Some(KEEP_ALIVE));
+        let mut client = ClientConfig::new(handshake);
+        client.transport_config(Arc::new(calling));
+
+        let socket = Arc::new(MeshSocket::new(mesh.clone(), packets));
+        let runtime = Arc::new(quinn::TokioRuntime);
+        let endpoint =
+            Endpoint::new_with_abstract_socket(config, Some(server), socket.clone(), runtime)
+                .expect("the mesh socket always has an address");
+        inbound.spawn(server::run(
+            endpoint.clone(),
+            socket.clone(),
+            inbound.clone(),
+        ));
+        Self {
+            endpoint,
+            socket,
+            client,
+        }
+    }
+
+    pub async fn connect(&self, peer: PeerId) -> Result<Link, Error> {
+        let address = self.socket.address_of(peer);
+        let address = address.ok_or(Error::Busy("peers are connected"))?;
+        let connecting = self.endpoint.connect_with(self.client.clone(), address, "");
+        let connection = connecting.map_err(|error| Error::Lost(error.to_string()))?;
+        Link::new(connection.await?)
+    }
+
+    pub async fn close(&self) {
+        self.endpoint.close(STOPPING, b"");
+        let _ = tokio::time::timeout(Duration::from_millis(200), self.endpoint.wait_idle()).await;
+    }
+}
+
+fn transport_config() -> TransportConfig {
+    let mut cubic = CubicConfig::default();
+    cubic.initial_window(4 * u64::from(MTU));
+    let mut config = TransportConfig::default();
+    config
+        .initial_mtu(MTU)
+        .min_mtu(MTU)
+        .mtu_discovery_config(None)
+        .initial_rtt(Duration::from_millis(100))
+        .congestion_controller_factory(Arc::new(cubic))
+        .max_idle_timeout(Some(IDLE_TIMEOUT.into()))
+        .max_concurrent_bidi_streams(0u32.into())
+        .max_concurrent_uni_streams(0u32.into())
+        .datagram_receive_buffer_size(None)
+        .stream_receive_window(STREAM_WINDOW.into())
+        .send_window(4 * u64::from(STREAM_WINDOW));
+    config
+}
+
+impl From<quinn::ConnectionError> for Error {
+    fn from(error: quinn::ConnectionError) -> Self {
+        use quinn::ConnectionError::{ApplicationClosed, LocallyClosed, Reset};
+        match error {
+            ApplicationClosed(close) if close.error_code == STOPPING => Self::Stopped,
+            Reset | LocallyClosed => Self::Lost("its node has restarted".into()),
+            other => Self::Lost(other.to_string()),
+        }
+    }
+}
+
+impl From<quinn::ReadError> for Error {
+    fn from(error: quinn::ReadError) -> Self {
+        match error {
+            quinn::ReadError::ConnectionLost(error) => error.into(),
+            other => Self::Broken(other.to_string()),
+        }
+    }
+}
+
+impl From<quinn::WriteError> for Error {
+    fn from(error: quinn::WriteError) -> Self {
+        match error {
+            quinn::WriteError::ConnectionLost(error) => error.into(),
+            other => Self::Broken(other.to_string()),
+        }
+    }
+}

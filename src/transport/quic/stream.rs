@@ -1,0 +1,142 @@
+//! The two halves of a stream, made safe for bodies: neither lets a cut one pass for a whole one.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use axum::body::Body;
+use bytes::{Buf, Bytes, BytesMut};
+use http_body::{Frame, SizeHint};
+use quinn::{RecvStream, SendStream, WriteError};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::{ABANDONED, wire};
+use crate::transport::Error;
+use crate::transport::peers::Peer;
+
+/// Resets its stream unless finished. Left to itself, a dropped stream would end cleanly.
+pub struct Writer(Option<SendStream>);
+
+impl Writer {
+    pub fn new(stream: SendStream) -> Self {
+        Self(Some(stream))
+    }
+
+    pub async fn write(&mut self, chunks: &mut [Bytes]) -> Result<(), WriteError> {
+        let stream = self.0.as_mut().ok_or(WriteError::ClosedStream)?;
+        stream.write_all_chunks(chunks).await
+    }
+
+    pub fn finish(mut self) {
+        self.0.take();
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Some(stream) = &mut self.0 {
+            let _ = stream.reset(ABANDONED);
+        }
+    }
+}
+
+pub struct Reader {
+    stream: RecvStream,
+    unread: Bytes,
+}
+
+impl Reader {
+    pub fn new(stream: RecvStream) -> Self {
+        Self {
+            stream,
+            unread: Bytes::new(),
+        }
+    }
+
+    /// Exactly `count` bytes.
+    pub async fn take(&mut self, count: usize) -> Result<Bytes, Error> {
+        let mut gathered = BytesMut::new();
+        loop {
+            let missing = count - gathered.len();
+            if self.unread.len() >= missing {
+                let last = self.unread.split_to(missing);
+                if gathered.is_empty() {
+                    return Ok(last);
+                }
+                gathered.extend_from_slice(&last);
+                return Ok(gathered.freeze());
+            }
+            gathered.extend_from_slice(&self.unread);
+            let chunk = self.stream.read_chunk(usize::MAX, true).await?;
+            self.unread = chunk.ok_or_else(|| broken("it ended early"))?.bytes;
+        }
+    }
+
+    /// A head, as `parse` reads it.
+    pub async fn head<T>(&mut self, parse: fn(Bytes) -> Option<T>) -> Result<T, Error> {
+        let size = self.take(4).await?.get_u32() as usize;
+        if size > wire::MAX_HEAD {
+            return Err(broken("its head is too large"));
+        }
+        parse(self.take(size).await?).ok_or_else(|| broken("its head is malformed"))
+    }
+
+    /// The rest as a body, which keeps `peer` from being forgotten.
+    pub fn into_body(self, length: Option<u64>, peer: Option<Arc<Peer>>) -> Body {
+        Body::new(StreamBody {
+            reader: self,
+            remaining: length,
+            _peer: peer,
+        })
+    }
+
+    pub fn into_io(self) -> impl AsyncRead + Unpin + Send {
+        AsyncReadExt::chain(std::io::Cursor::new(self.unread), self.stream)
+    }
+}
+
+fn broken(cause: &str) -> Error {
+    Error::Broken(cause.to_owned())
+}
+
+struct StreamBody {
+    reader: Reader,
+    remaining: Option<u64>,
+    _peer: Option<Arc<Peer>>,
+}
+
+impl http_body::Body for StreamBody {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        if self.is_end_stream() {
+            return Poll::Ready(None);
+        }
+        let mut data = std::mem::take(&mut self.reader.unread);
+        if data.is_empty() {
+            // `read_chunk` keeps no state of its own, so it can be made anew for each poll.
+            let chunk = ready!(pin!(self.reader.stream.read_chunk(usize::MAX, true)).poll(cx))?;
+            match chunk {
+                Some(chunk) => data = chunk.bytes,
+                None => return Poll::Ready(self.remaining.map(|_| Err(broken("it ended early")))),
+            }
+        }
+        if let Some(remaining) = &mut self.remaining {
+            let left = remaining.checked_sub(data.len() as u64);
+            *remaining = left.ok_or_else(|| broken("its body is longer than declared"))?;
+        }
+        Poll::Ready(Some(Ok(Frame::data(data))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.remaining == Some(0)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.remaining.map(SizeHint::with_exact).unwrap_or_default()
+    }
+}
