@@ -1,0 +1,64 @@
+//! `/grants`: the operator's decisions on what each peer may use.
+
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use serde::Deserialize;
+
+use super::{Bridge, Ctx};
+use crate::access::{Caller, Grant, Scope};
+use crate::identity::PeerId;
+use crate::web::{Problem, body};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Change {
+    peer: PeerId,
+    granted: bool,
+    /// To revoke with none is to revoke all that the peer can use now.
+    #[serde(default)]
+    scopes: BTreeSet<Scope>,
+}
+
+pub async fn list(State(bridge): Ctx) -> Json<Vec<Grant>> {
+    Json(bridge.grants.list())
+}
+
+/// Answers with the decisions that it made.
+pub async fn change(State(bridge): Ctx, content: Body) -> Result<Json<Vec<Grant>>, Problem> {
+    let Change {
+        peer,
+        granted,
+        scopes,
+    } = body::read_json(content).await?;
+    let scopes = match (scopes.is_empty(), granted) {
+        (false, _) => scopes,
+        (true, false) => usable_by(&bridge, peer),
+        (true, true) => return Err(Problem::bad_request("name at least one scope to grant")),
+    };
+    let mut made = Vec::new();
+    for scope in scopes {
+        bridge
+            .grants
+            .decide(peer, scope.clone(), Some(granted))
+            .await?;
+        made.push(Grant {
+            peer,
+            scope,
+            granted,
+        });
+    }
+    Ok(Json(made))
+}
+
+fn usable_by(bridge: &Bridge, peer: PeerId) -> BTreeSet<Scope> {
+    let granted = bridge.grants.list().into_iter();
+    let granted = granted.filter(|grant| grant.peer == peer && grant.granted);
+    let allowed = bridge
+        .services
+        .usable_by(Caller::Peer(peer), &bridge.grants);
+    let allowed = allowed.into_iter().map(Scope::Service);
+    granted.map(|grant| grant.scope).chain(allowed).collect()
+}

@@ -1,0 +1,117 @@
+//! Which stored messages can be taken now, for each channel. It is rebuilt at each start, so a
+//! restart ends every lease.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::{MessageId, quota};
+
+const MAX_CHANNELS: u64 = 1024;
+
+#[derive(Default)]
+struct Channel {
+    ready: BTreeSet<MessageId>,
+    leased: HashMap<MessageId, Instant>,
+    expiries: BTreeSet<(Instant, MessageId)>,
+    /// Each reader holds a reference.
+    arrived: Arc<Notify>,
+}
+
+impl Channel {
+    fn end_lease(&mut self, id: MessageId) {
+        if let Some(until) = self.leased.remove(&id) {
+            self.expiries.remove(&(until, id));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Queues(Mutex<HashMap<String, Channel>>);
+
+impl Queues {
+    /// Whether a message may go to this channel without there being too many.
+    pub fn has_place_for(&self, channel: &str, stranger: bool) -> bool {
+        let channels = self.0.lock();
+        channel.is_empty()
+            || channels.contains_key(channel)
+            || (channels.len() as u64) < quota::share(MAX_CHANNELS, stranger)
+    }
+
+    /// Makes a message ready, whether it is new or comes back.
+    pub fn offer(&self, channel: &str, id: MessageId) {
+        self.edit(channel, |channel| {
+            channel.end_lease(id);
+            channel.ready.insert(id);
+            channel.arrived.notify_waiters();
+        });
+    }
+
+    pub fn forget(&self, channel: &str, id: MessageId) {
+        self.edit(channel, |channel| {
+            channel.end_lease(id);
+            channel.ready.remove(&id);
+        });
+    }
+
+    /// Takes the oldest ready message, to come back at `lease` if that is given. With none ready,
+    /// says when the next lease ends.
+    pub fn claim(
+        &self,
+        channel: &str,
+        lease: Option<Instant>,
+    ) -> Result<MessageId, Option<Instant>> {
+        self.edit(channel, |channel| {
+            while let Some(&(until, id)) = channel.expiries.first()
+                && until <= Instant::now()
+            {
+                channel.end_lease(id);
+                channel.ready.insert(id);
+            }
+            let next_expiry = channel.expiries.first().map(|&(until, _)| until);
+            let id = channel.ready.pop_first().ok_or(next_expiry)?;
+            if let Some(until) = lease {
+                channel.leased.insert(id, until);
+                channel.expiries.insert((until, id));
+            }
+            Ok(id)
+        })
+    }
+
+    pub fn watch<'a>(&'a self, channel: &'a str) -> Watch<'a> {
+        Watch {
+            arrived: self.edit(channel, |channel| channel.arrived.clone()),
+            _tidy: Tidy(self, channel),
+        }
+    }
+
+    /// A channel exists only while it has a message or a reader.
+    fn edit<T>(&self, name: &str, edit: impl FnOnce(&mut Channel) -> T) -> T {
+        let mut channels = self.0.lock();
+        let channel = channels.entry(name.to_owned()).or_default();
+        let outcome = edit(channel);
+        let empty = channel.ready.is_empty() && channel.leased.is_empty();
+        if empty && Arc::strong_count(&channel.arrived) == 1 {
+            channels.remove(name);
+        }
+        outcome
+    }
+}
+
+/// A reader's interest in a channel.
+pub struct Watch<'a> {
+    pub arrived: Arc<Notify>,
+    /// Declared last, so that it is dropped after the reference above.
+    _tidy: Tidy<'a>,
+}
+
+struct Tidy<'a>(&'a Queues, &'a str);
+
+impl Drop for Tidy<'_> {
+    fn drop(&mut self) {
+        self.0.edit(self.1, |_| ());
+    }
+}

@@ -1,0 +1,159 @@
+//! Reading a server's reply on behalf of a caller that is no MCP client.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::stream;
+use http::{HeaderValue, Method, header};
+
+use super::{Ask, hold};
+use crate::web::jsonrpc::{self, Message};
+use crate::web::sse::{Event, Events};
+use crate::web::{Problem, headers};
+
+/// How long a stream that has given its response may take to end, so that its connection is reused.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+const DEFAULT_RETRY: Duration = Duration::from_millis(500);
+const RETRY_RANGE_MS: (u64, u64) = (10, 30_000);
+
+pub struct Reply {
+    ask: Ask,
+    /// The id that the caller used, if the request went out under another.
+    callers_id: Option<String>,
+    last_event: Option<HeaderValue>,
+    retry: Duration,
+}
+
+enum Item {
+    Notification(Bytes),
+    Response(Bytes),
+}
+
+impl Reply {
+    pub fn new(ask: &Ask, callers_id: Option<String>) -> Self {
+        Self {
+            ask: ask.clone(),
+            callers_id,
+            last_event: None,
+            retry: DEFAULT_RETRY,
+        }
+    }
+
+    /// Gives `response` the form and the id that the caller expects.
+    pub async fn finish(mut self, response: Response) -> Result<Response, Problem> {
+        if !headers::is_event_stream(response.headers()) {
+            if self.callers_id.is_none() {
+                return Ok(response);
+            }
+            return Ok(hold(response)
+                .await?
+                .map(|json| self.restore_id(json).into()));
+        }
+        let (mut head, content) = response.into_parts();
+        let mut events = Events::new(content);
+        if self.ask.streams {
+            return Ok(Response::from_parts(head, self.stream(events)));
+        }
+        loop {
+            if let Item::Response(json) = self.next(&mut events).await? {
+                drain(events);
+                head.headers.insert(header::CONTENT_TYPE, headers::JSON);
+                return Ok(Response::from_parts(head, json.into()));
+            }
+        }
+    }
+
+    fn stream(self, events: Events) -> Body {
+        let step = async |state: Option<(Self, Events)>| {
+            let Some((mut reply, mut events)) = state else {
+                return Ok::<_, Problem>(None);
+            };
+            let (json, state) = match reply.next(&mut events).await? {
+                Item::Notification(json) => (json, Some((reply, events))),
+                Item::Response(json) => {
+                    drain(events);
+                    (json, None)
+                }
+            };
+            Ok(Some((Event::new("message", &json).0, state)))
+        };
+        Body::from_stream(stream::try_unfold(Some((self, events)), step))
+    }
+
+    /// The next message for the caller. The server's own requests are answered on the way.
+    async fn next(&mut self, events: &mut Events) -> Result<Item, Problem> {
+        loop {
+            let Some(event) = events.next().await? else {
+                *events = self.resume().await?;
+                continue;
+            };
+            self.note_position(&event);
+            let json = event.data();
+            let message = Message::parse(&json).unwrap_or_default();
+            if message.is_response() {
+                return Ok(Item::Response(self.restore_id(json.clone())));
+            } else if message.is_notification() {
+                return Ok(Item::Notification(json.clone()));
+            } else if message.is("ping") {
+                self.tell(jsonrpc::result(message.id, &jsonrpc::Object::new()))
+                    .await?;
+            } else if message.is_request() {
+                let reason = "the caller made a lone call, and takes no requests";
+                self.tell(jsonrpc::error(
+                    message.id,
+                    jsonrpc::METHOD_NOT_FOUND,
+                    reason,
+                ))
+                .await?;
+            }
+        }
+    }
+
+    async fn tell(&self, message: Bytes) -> Result<(), Problem> {
+        self.ask.aside(message).post().await.map(drop)
+    }
+
+    fn note_position(&mut self, event: &Event) {
+        if let Some(id) = event.field("id") {
+            self.last_event = HeaderValue::from_bytes(id).ok();
+        }
+        let millis = event
+            .field("retry")
+            .and_then(|text| str::from_utf8(text).ok());
+        if let Some(millis) = millis.and_then(|text| text.parse::<u64>().ok()) {
+            self.retry = Duration::from_millis(millis.clamp(RETRY_RANGE_MS.0, RETRY_RANGE_MS.1));
+        }
+    }
+
+    /// A server that numbers its events may hang up early and be asked for the rest.
+    async fn resume(&mut self) -> Result<Events, Problem> {
+        let ended = || Problem::bad_gateway("the server ended its stream without a response");
+        let mut fields = self.ask.fields.clone();
+        fields.insert("last-event-id", self.last_event.clone().ok_or_else(ended)?);
+        tokio::time::sleep(self.retry).await;
+        let response = self
+            .ask
+            .client
+            .request(Method::GET, fields, Bytes::new())
+            .await?;
+        if !response.status().is_success() || !headers::is_event_stream(response.headers()) {
+            return Err(ended());
+        }
+        Ok(Events::new(response.into_body()))
+    }
+
+    fn restore_id(&self, json: Bytes) -> Bytes {
+        let sent = Message::parse(&json).unwrap_or_default().id;
+        match (sent, &self.callers_id) {
+            (Some(sent), Some(callers)) => jsonrpc::splice(&json, sent, callers),
+            _ => json,
+        }
+    }
+}
+
+fn drain(mut events: Events) {
+    let to_end = async move { while let Ok(Some(_)) = events.next().await {} };
+    tokio::spawn(tokio::time::timeout(DRAIN_TIMEOUT, to_end));
+}

@@ -1,0 +1,138 @@
+//! The session that the node holds for one peer's lone calls.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use super::reply::Reply;
+use super::{Ask, Attempt, Refusal, client_info, hold, wants_opening};
+use crate::bridge::mcp::backend::Client;
+use crate::identity::PeerId;
+use crate::idle_map::IdleMap;
+use crate::web::headers::{MCP_SESSION, MCP_VERSION};
+use crate::web::jsonrpc::{self, Message};
+use crate::web::{Problem, body};
+
+const VERSION: &str = "2025-11-25";
+const MAX_SESSIONS: usize = 1024;
+const IDLE_PERIOD: Duration = Duration::from_secs(120);
+
+pub struct Sessions(IdleMap<PeerId, Mutex<Option<Arc<Session>>>>);
+
+impl Default for Sessions {
+    fn default() -> Self {
+        Self(IdleMap::new(MAX_SESSIONS, IDLE_PERIOD))
+    }
+}
+
+/// Ends at the server when it is dropped.
+struct Session {
+    client: Client,
+    fields: HeaderMap,
+    /// Every curl example uses id 1, and a server cannot tell two such calls apart.
+    next_id: AtomicU64,
+}
+
+pub async fn attempt(sessions: &Sessions, ask: &Ask) -> Result<Attempt, Problem> {
+    let slot = sessions.0.get_or_insert(ask.client.from, Mutex::default);
+    let slot = slot.ok_or_else(|| Problem::busy("the service has too many callers"))?;
+    let mut dead = None;
+    loop {
+        let (session, is_new) = {
+            let mut current = slot.lock().await;
+            current.take_if(|session| dead.as_ref().is_some_and(|dead| Arc::ptr_eq(dead, session)));
+            match &*current {
+                Some(session) => (session.clone(), false),
+                None => match Session::open(ask).await? {
+                    Ok(session) => (current.insert(Arc::new(session)).clone(), true),
+                    Err(refusal) => return Ok(Attempt::Unfit(refusal)),
+                },
+            }
+        };
+        let (sent, reply) = session.prepare(ask)?;
+        let response = sent.post().await?;
+        let status = response.status();
+        // Some servers say 400 of a session that they no longer know.
+        if (status == StatusCode::NOT_FOUND || wants_opening(status)) && !is_new && dead.is_none() {
+            dead = Some(session);
+            continue;
+        }
+        let mut response = reply.finish(response).await?;
+        response.headers_mut().remove(MCP_SESSION);
+        if wants_opening(status) {
+            return Ok(Attempt::Refused(Refusal::read(response).await?));
+        }
+        let response = response.map(|content| body::holding(content, (slot, session)));
+        return Ok(Attempt::Answered(response));
+    }
+}
+
+impl Session {
+    /// Opens it with no capabilities, so that the server asks nothing back.
+    async fn open(ask: &Ask) -> Result<Result<Self, Refusal>, Problem> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Initialized {
+            protocol_version: String,
+        }
+
+        let params =
+            json!({ "protocolVersion": VERSION, "capabilities": {}, "clientInfo": client_info() });
+        let initialize =
+            json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
+        let reply = ask.aside(jsonrpc::to_bytes(&initialize)).answer().await?;
+        let result = Message::parse(reply.body()).unwrap_or_default().result;
+        let version = result.and_then(jsonrpc::view::<Initialized>);
+        let version =
+            version.and_then(|result| HeaderValue::try_from(result.protocol_version).ok());
+        let Some(version) = version.filter(|_| reply.status().is_success()) else {
+            return Ok(Err(Refusal(reply)));
+        };
+        let mut fields = HeaderMap::from_iter([(MCP_VERSION, version)]);
+        fields.extend(
+            reply
+                .headers()
+                .get(MCP_SESSION)
+                .map(|id| (MCP_SESSION, id.clone())),
+        );
+        let session = Self {
+            client: ask.client.clone(),
+            fields,
+            next_id: AtomicU64::new(1),
+        };
+        let initialized = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+        hold(session.enter(ask, initialized.into()).post().await?).await?;
+        Ok(Ok(session))
+    }
+
+    /// The caller's request under an id of its own, and the reader that will restore the caller's.
+    fn prepare(&self, ask: &Ask) -> Result<(Ask, Reply), Problem> {
+        let id = Message::parse(&ask.message)?.id;
+        let id = id.ok_or_else(|| Problem::bad_request("a request needs an id"))?;
+        let fresh = self.next_id.fetch_add(1, Ordering::Relaxed).to_string();
+        let sent = self.enter(ask, jsonrpc::splice(&ask.message, id, &fresh));
+        let reply = Reply::new(&sent, Some(id.get().to_owned()));
+        Ok((sent, reply))
+    }
+
+    fn enter(&self, ask: &Ask, message: Bytes) -> Ask {
+        let mut entered = ask.clone();
+        entered.message = message;
+        entered.fields.extend(self.fields.clone());
+        entered
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(id) = self.fields.remove(MCP_SESSION) {
+            self.client.end_session(id);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The bridge: what local programs use to reach peers, and what peers reach here.
+//!
+//! Each relayed call has a near end, which serves the caller, and a far end below `/mesh`, which
+//! talks to the inbox or the backend. Neither knows how the request crossed.
+
+mod a2a;
+mod call;
+mod contacts;
+mod grants;
+mod inbox;
+mod mcp;
+mod messages;
+mod peer;
+mod relay;
+mod router;
+mod services;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::routing::{any, delete, get, post};
+use axum::{Json, Router};
+
+use self::contacts::Contacts;
+use self::inbox::Inbox;
+use self::services::Services;
+use crate::access::{Grants, Outbound};
+use crate::config::Config;
+use crate::identity::PeerId;
+use crate::mesh::Mesh;
+use crate::store::Database;
+use crate::transport::{A2A_ROUTE, INBOX_ROUTE, MCP_ROUTE, Transport};
+
+pub struct Bridge {
+    id: PeerId,
+    config: Config,
+    mesh: Mesh,
+    transport: Arc<Transport>,
+    grants: Grants,
+    contacts: Contacts,
+    inbox: Arc<Inbox>,
+    services: Services,
+    mcp: mcp::Shared,
+    a2a: a2a::Agent,
+}
+
+/// The state that every handler takes.
+type Ctx = State<Arc<Bridge>>;
+
+impl Bridge {
+    pub async fn open(
+        config: Config,
+        state_dir: &Path,
+        mesh: Mesh,
+        transport: Arc<Transport>,
+        outbound: Outbound,
+    ) -> anyhow::Result<Arc<Self>> {
+        let database = Database::open(&state_dir.join("node.db"))?;
+        let spool = state_dir.join("inbox");
+        Ok(Arc::new(Self {
+            id: mesh.id(),
+            mesh,
+            transport,
+            grants: Grants::load(database.clone()).await?,
+            contacts: Contacts::load(database.clone()).await?,
+            inbox: Inbox::open(database.clone(), spool, config.inbox_max_bytes).await?,
+            services: Services::load(&config, database.clone(), outbound.clone()).await?,
+            mcp: mcp::Shared::new(&config, database, outbound.clone())?,
+            a2a: a2a::Agent::new(&config, outbound)?,
+            config,
+        }))
+    }
+
+    pub fn routes(self: Arc<Self>) -> Router {
+        Router::new()
+            .route(
+                "/topology",
+                get(async |State(bridge): Ctx| Json(bridge.mesh.topology())),
+            )
+            .route("/send", post(messages::send))
+            .route("/recv", any(messages::receive))
+            .route("/recv/{id}", delete(messages::acknowledge))
+            .route("/inbox", get(messages::list).delete(messages::purge))
+            .route(INBOX_ROUTE, post(messages::accept))
+            .route("/mcp/{*target}", any(mcp::near::handle))
+            .route(&format!("{MCP_ROUTE}/{{*target}}"), any(mcp::far::handle))
+            .route("/a2a/{*target}", any(a2a::near::handle))
+            .route(A2A_ROUTE, any(a2a::handle))
+            .route(&format!("{A2A_ROUTE}/{{*target}}"), any(a2a::handle))
+            .route("/register", post(router::register))
+            .route("/register/{service}", delete(router::deregister))
+            .route("/services", get(router::list))
+            .route("/health", get(router::health))
+            .route("/route", post(router::route))
+            .route("/grants", get(grants::list).post(grants::change))
+            .route("/peer/{*target}", any(peer::handle))
+            .with_state(self)
+    }
+
+    fn max_message_size(&self) -> usize {
+        self.config.max_message_size as usize
+    }
+
+    /// Whether the operator has named this peer anywhere, or this node has sent to it.
+    fn knows(&self, peer: &PeerId) -> bool {
+        let config = &self.config;
+        let lists = [&config.inbox_allow, &config.router_allow, &config.a2a_allow];
+        *peer == self.id
+            || self.contacts.contains(peer)
+            || lists.iter().any(|list| list.names(peer))
+            || config.allowed_public_keys.contains(peer)
+            || self.grants.names(peer)
+            || self.services.name(peer)
+    }
+}

@@ -1,0 +1,128 @@
+//! The routes of AXL's router, served from the built-in registry.
+
+use std::collections::BTreeMap;
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::mcp::{self, Routed, Routing};
+use super::{Bridge, Ctx};
+use crate::access::{Allow, Caller, Endpoint, Scope};
+use crate::config::ServiceConfig;
+use crate::web::{Problem, body};
+
+#[derive(Deserialize)]
+struct Registration {
+    service: String,
+    endpoint: Endpoint,
+    allow: Option<Allow>,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    endpoint: Endpoint,
+    registered_at: String,
+    healthy: bool,
+    allow: Allow,
+}
+
+pub async fn register(
+    State(bridge): Ctx,
+    Extension(caller): Extension<Caller>,
+    content: Body,
+) -> Response {
+    let published = async { publish(&bridge, caller, body::read_json(content).await?).await };
+    report("registered", published.await)
+}
+
+async fn publish(
+    bridge: &Bridge,
+    caller: Caller,
+    registration: Registration,
+) -> Result<String, Problem> {
+    let name = registration.service;
+    let config = ServiceConfig {
+        url: registration.endpoint,
+        allow: registration.allow.unwrap_or(Allow::Anyone),
+    };
+    bridge
+        .services
+        .publish(caller, &name, config.clone())
+        .await?;
+    // The operator's newer word stands, but a server that registers again lifts no revocation.
+    if let (Caller::Operator, Allow::Only(peers)) = (caller, config.allow) {
+        for peer in peers {
+            bridge
+                .grants
+                .decide(peer, Scope::Service(name.clone()), None)
+                .await?;
+        }
+    }
+    bridge.grants.recheck();
+    Ok(name)
+}
+
+pub async fn deregister(
+    State(bridge): Ctx,
+    Extension(caller): Extension<Caller>,
+    Path(name): Path<String>,
+) -> Response {
+    let withdrawn = bridge.services.withdraw(caller, &name).await;
+    report("deregistered", withdrawn.map(|()| name))
+}
+
+fn report(status: &str, outcome: Result<String, Problem>) -> Response {
+    match outcome {
+        Ok(service) => Json(json!({ "status": status, "service": service })).into_response(),
+        Err(problem) => problem.into_json(),
+    }
+}
+
+pub async fn list(State(bridge): Ctx) -> Json<BTreeMap<String, Listing>> {
+    let listings = bridge.services.all().into_iter().map(|(name, service)| {
+        let listing = Listing {
+            endpoint: service.config.url.clone(),
+            registered_at: service.registered_at.to_rfc3339(),
+            healthy: service.server.is_healthy(),
+            allow: service.config.allow.clone(),
+        };
+        (name, listing)
+    });
+    Json(listings.collect())
+}
+
+pub async fn health(State(bridge): Ctx) -> Json<Value> {
+    Json(json!({ "status": "ok", "service_count": bridge.services.all().len() }))
+}
+
+pub async fn route(
+    State(bridge): Ctx,
+    Extension(caller): Extension<Caller>,
+    content: Body,
+) -> Response {
+    let outcome = async {
+        let content = body::read_request(content, bridge.max_message_size()).await?;
+        let routing: Routing<'_> = body::parse_json(&content)?;
+        let message = Bytes::from(routing.request.get().to_owned());
+        mcp::far::call(&bridge, caller, &routing.service, message).await
+    };
+    match outcome.await {
+        Ok(response) => Json(Routed {
+            response: response.as_deref(),
+            error: None,
+        })
+        .into_response(),
+        Err(problem) => {
+            let failure = Routed {
+                response: None,
+                error: Some(problem.message),
+            };
+            (problem.status, Json(failure)).into_response()
+        }
+    }
+}
