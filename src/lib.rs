@@ -1,2 +1,44 @@
+//! A mesh node that carries messages, MCP and A2A calls between agents, by public key.
+//!
+//! Most users run the `sapwood` binary. The same node can run inside a program:
+//!
+//! ```
+//! use sapwood::{Config, Node};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let folder = tempfile::tempdir()?;
+//! let node = Node::start(Config {
+//!     state_dir: folder.path().to_owned(),
+//!     listen: vec!["tls://127.0.0.1:0".parse()?],
+//!     api_port: 0,
+//!     ..Config::default()
+//! })
+//! .await?;
+//! println!("{} has its bridge on http://{}", node.id(), node.address());
+//! node.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! `docs/architecture.md` says how the parts fit.
+
+pub mod access;
+mod app;
+mod bridge;
+pub mod cli;
+pub mod config;
+#[cfg(feature = "demo")]
+pub mod demo;
 pub mod identity;
+mod idle_map;
+mod listener;
 pub mod mesh;
+mod node;
+mod store;
+mod transport;
+mod web;
+
+pub use config::Config;
+pub use identity::PeerId;
+pub use node::Node;

@@ -1,0 +1,75 @@
+//! Running the node in the foreground.
+
+use std::io::IsTerminal;
+
+use anyhow::Context;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::config::Loaded;
+use crate::mesh::LinkUri;
+use crate::node::Node;
+
+pub async fn run(loaded: Loaded, listen: Vec<LinkUri>) -> anyhow::Result<()> {
+    start_logging()?;
+    let Loaded {
+        mut config,
+        warnings,
+    } = loaded;
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
+    config.listen.extend(listen);
+    allow_many_connections();
+
+    let interrupted = interrupted()?;
+    let node = Node::start(config).await?;
+    tracing::info!("public key {}", node.id());
+    tracing::info!("bridge on http://{}", node.address());
+    interrupted.await;
+    node.shutdown().await;
+    Ok(())
+}
+
+/// Resolves at the first SIGINT or SIGTERM from now on.
+pub fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn start_logging() -> anyhow::Result<()> {
+    let filter = match std::env::var("SAPWOOD_LOG") {
+        Ok(text) => text
+            .parse()
+            .context("SAPWOOD_LOG takes a level, or sapwood=LEVEL")?,
+        Err(_) => Targets::new().with_target("sapwood", Level::INFO),
+    };
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_writer(std::io::stderr);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(filter)
+        .init();
+    Ok(())
+}
+
+/// Each open stream takes a descriptor, and the usual soft limit is 1,024.
+fn allow_many_connections() {
+    const WANTED: u64 = 65_536;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        let current = Some(limit.maximum.unwrap_or(WANTED).min(WANTED));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    }
+}

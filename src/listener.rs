@@ -1,0 +1,136 @@
+//! The local HTTP listener.
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::Body;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{Sleep, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::access::LocalClient;
+use crate::app::App;
+
+const MAX_CONNECTIONS: usize = 16_384;
+
+/// How long a connection may wait between requests, or take over a request's head.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+const LINGER: Duration = Duration::from_secs(2);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Serves `app` until `stop`, which also ends the open connections.
+pub fn spawn(listener: TcpListener, app: Arc<App>, stop: CancellationToken) {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    let (app, stop) = (app.clone(), stop.child_token());
+                    tokio::spawn(stop.run_until_cancelled_owned(async move {
+                        if let Err(error) = serve(stream, app).await {
+                            tracing::debug!("a local connection ended: {error}");
+                        }
+                        drop(place);
+                    }));
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a local connection: {error}");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }));
+}
+
+async fn serve(stream: TcpStream, app: Arc<App>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let client = LocalClient::new(stream.local_addr()?, stream.peer_addr()?);
+    let service = service_fn(|request: http::Request<Incoming>| async {
+        Ok::<_, Infallible>(app.serve_local(&client, request.map(Body::new)).await)
+    });
+    let stream = Lingering {
+        stream,
+        closing: None,
+    };
+    http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIMEOUT)
+        .title_case_headers(true)
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades()
+        .await
+        .map_err(io::Error::other)
+}
+
+/// A connection that discards its input for a while when it is closed. Closing with input unread
+/// resets it, and a client that is still sending a refused body would never see the refusal.
+struct Lingering {
+    stream: TcpStream,
+    closing: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncRead for Lingering {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Lingering {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, data)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, data)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Self { stream, closing } = &mut *self;
+        let closing = match closing {
+            Some(closing) => closing,
+            None => {
+                ready!(Pin::new(&mut *stream).poll_shutdown(cx))?;
+                closing.insert(Box::pin(sleep(LINGER)))
+            }
+        };
+        while closing.as_mut().poll(cx).is_pending() {
+            let mut scrap = [0; 16 << 10];
+            let mut scrap = ReadBuf::new(&mut scrap);
+            let read = ready!(Pin::new(&mut *stream).poll_read(cx, &mut scrap));
+            if read.is_err() || scrap.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,124 @@
+//! Wiring the parts into a running node.
+
+use std::fs::File;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde_json::{Map, Value, json};
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::access::{Guard, OperatorKey, Outbound};
+use crate::app::App;
+use crate::bridge::Bridge;
+use crate::config::Config;
+use crate::identity::PeerId;
+use crate::listener;
+use crate::mesh::{LinkUri, Mesh, MeshConfig};
+use crate::store::StateDir;
+use crate::transport::{Marker, Transport};
+
+/// A running node. Its tasks are on the runtime that started it.
+pub struct Node {
+    mesh: Mesh,
+    transport: Arc<Transport>,
+    addresses: Vec<SocketAddr>,
+    listeners: DropGuard,
+    _lock: File,
+}
+
+impl Node {
+    /// Returns once the node is listening. Its links come up in the background.
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        let state = StateDir::open(&config)?;
+        let lock = state.lock()?;
+        let identity = state.identity();
+        let sockets = bind(&config).await?;
+        let addresses = sockets.iter().map(TcpListener::local_addr);
+        let addresses: Vec<_> = addresses.collect::<Result<_, _>>()?;
+
+        let app = App::new(
+            identity.id(),
+            Guard::new(&config, OperatorKey::load(&state)?),
+        );
+        let marker = Marker::generate();
+        let (mesh, incoming) = Mesh::start(identity, mesh_config(&config, marker)).await?;
+        let network = (mesh.clone(), incoming);
+        let transport = Transport::start(identity, &config, marker, network, app.peer_entrance());
+        let transport = Arc::new(transport);
+        let outbound = Outbound::new(addresses.clone());
+        let bridge = Bridge::open(
+            config,
+            state.path(),
+            mesh.clone(),
+            transport.clone(),
+            outbound,
+        );
+        app.open(bridge.await?.routes());
+
+        let stop = CancellationToken::new();
+        for socket in sockets {
+            listener::spawn(socket, app.clone(), stop.clone());
+        }
+        Ok(Self {
+            mesh,
+            transport,
+            addresses,
+            listeners: stop.drop_guard(),
+            _lock: lock,
+        })
+    }
+
+    pub fn id(&self) -> PeerId {
+        self.mesh.id()
+    }
+
+    /// The address of the bridge.
+    pub fn address(&self) -> SocketAddr {
+        self.addresses[0]
+    }
+
+    /// The URIs on which peers can link to this node.
+    pub fn listening(&self) -> Vec<LinkUri> {
+        self.mesh.listening()
+    }
+
+    pub async fn shutdown(self) {
+        drop(self.listeners);
+        self.transport.shutdown().await;
+        self.mesh.shutdown();
+    }
+}
+
+async fn bind(config: &Config) -> anyhow::Result<Vec<TcpListener>> {
+    let host = config.bridge_host();
+    let others = config
+        .also_listen
+        .iter()
+        .filter(|&&port| port != config.api_port);
+    let others = others.map(|&port| ("also_listen", port));
+    let mut sockets = Vec::new();
+    for (key, port) in [("api_port", config.api_port)].into_iter().chain(others) {
+        let socket = TcpListener::bind((host, port)).await;
+        sockets.push(socket.with_context(|| format!("cannot listen on {host}:{port} ({key})"))?);
+    }
+    Ok(sockets)
+}
+
+fn mesh_config(config: &Config, marker: Marker) -> MeshConfig {
+    let mut node_info: Map<String, Value> = config.node_info.clone();
+    if !config.node_info_privacy {
+        node_info.insert("buildname".into(), "sapwood".into());
+        node_info.insert("buildversion".into(), env!("CARGO_PKG_VERSION").into());
+        node_info.insert("buildplatform".into(), std::env::consts::OS.into());
+        node_info.insert("buildarch".into(), std::env::consts::ARCH.into());
+    }
+    node_info.insert(Marker::KEY.into(), json!(marker));
+    MeshConfig {
+        peers: config.peers.clone(),
+        listen: config.listen.clone(),
+        allowed_keys: config.allowed_public_keys.clone(),
+        node_info,
+    }
+}
