@@ -116,3 +116,22 @@ impl Backoff {
         self.pause
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn pauses_stay_short_for_minutes_and_always_under_the_limit() {
+        for (max_backoff, longest) in [(None, 45), (Some(10), 10), (Some(4096), 45)] {
+            let mut backoff = Backoff::new(max_backoff.map(Duration::from_secs));
+            assert_eq!(backoff.next(), FIRST_PAUSE);
+            while backoff.began.elapsed() < Duration::from_secs(3600) {
+                let pause = backoff.next();
+                assert!(pause <= EAGER_PAUSE || backoff.began.elapsed() >= EAGER_FOR);
+                sleep(pause).await;
+            }
+            assert_eq!(backoff.next().as_secs(), longest);
+        }
+    }
+}

@@ -103,3 +103,24 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for ReadAhead<S> {
         Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn it_grows_for_a_burst_keeps_what_is_unread_and_shrinks_after() {
+        let burst: Vec<u8> = (0..100_000u32).map(|it| (it % 251) as u8).collect();
+        let (mut buffer, mut source) = (ReadBuffer::default(), &burst[..]);
+        assert_eq!(buffer.fill(&mut source).await.unwrap(), SMALL);
+        buffer.consume(10);
+        buffer.fill(&mut source).await.unwrap();
+        assert_eq!(buffer.unread(), &burst[10..]);
+
+        for _ in 0..2 {
+            buffer.consume(buffer.unread().len());
+            buffer.fill(&mut &[1, 1][..]).await.unwrap();
+        }
+        assert_eq!(buffer.bytes.capacity(), SMALL);
+    }
+}

@@ -146,6 +146,34 @@ async fn a_restarted_listener_is_redialled_and_usable() {
     assert_eq!(b.incoming.restarts.try_recv(), Ok(identity.id()));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_peer_long_down_is_redialled_at_once_when_somebody_needs_it() {
+    let identity = Identity::generate();
+    let a = TestNode::start(&identity, listen_on("tcp://127.0.0.1:0")).await;
+    a.mesh.shutdown();
+    let b = TestNode::dialling(&a.uri()).await;
+    sleep(Duration::from_secs(3600)).await;
+
+    let mut a = TestNode::start(&identity, listen_on(&a.uri())).await;
+    b.mesh.send(identity.id(), Protocol::Sapwood, b"back?");
+    // Short steps, or paused time would leap to the deadline while the sockets are busy.
+    let (_, payload) = eventually(|| a.incoming.sapwood.try_recv()).await;
+    assert_eq!(payload, "back?");
+}
+
+#[tokio::test]
+async fn a_consumer_that_never_reads_holds_up_nothing_else() {
+    let mut a = TestNode::listening("tcp://127.0.0.1:0").await;
+    let b = TestNode::dialling(&a.uri()).await;
+    for round in 0..200 {
+        b.mesh
+            .send(a.mesh.id(), Protocol::Sapwood, &[round; 60_000]);
+        soon(b.mesh.node_info(a.mesh.id())).await;
+    }
+    let kept = std::iter::from_fn(|| a.incoming.sapwood.try_recv());
+    assert!(kept.map(|(_, payload)| payload[0]).eq(61..200));
+}
+
 #[tokio::test]
 async fn the_topology_lists_links_up_and_down_without_passwords() {
     let mut a = TestNode::listening("tcp://127.0.0.1:0?password=hunter2").await;

@@ -238,3 +238,76 @@ impl fmt::Debug for LinkUri {
         fmt::Display::fmt(self, f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn every_option_is_read() {
+        let key = PeerId([7; 32]);
+        let options = "password=a+b%26%ff&priority=9&sni=cdn.example&maxbackoff=1m30.5s";
+        let uri: LinkUri = format!("TLS://[::1]:443/?key={key}&{options}")
+            .parse()
+            .unwrap();
+        assert_eq!((uri.socket_address(), uri.priority), (("::1", 443), 9));
+        assert_eq!(
+            (&*uri.pinned_keys, &*uri.password),
+            (&[key][..], &b"a b&\xff"[..])
+        );
+        assert_eq!(uri.max_backoff, Some(Duration::from_millis(90_500)));
+        assert_eq!(
+            uri.server_name([127, 0, 0, 1].into()).to_str(),
+            "cdn.example"
+        );
+        assert_eq!(format!("{uri} {uri:?}"), "tls://[::1]:443 tls://[::1]:443");
+    }
+
+    #[test]
+    fn errors_name_the_cause_and_never_the_password() {
+        let long = format!("tcp://h:1?password={}", "hunter2".repeat(10));
+        for (text, cause) in [
+            ("h:1?password=hunter2", "expected tls://"),
+            ("quic://h:1?password=hunter2", "quic://"),
+            ("socks://me:hunter2@h:1/h:2", "socks://"),
+            ("tcp://me:hunter2@h:1", "user name"),
+            ("tls://h?password=hunter2", "port is missing"),
+            ("tls://h:99999?password=hunter2", "invalid port"),
+            ("tls://h:1&password=hunter2", "invalid port"),
+            ("tls://h:1?password=a#hunter2", "%23"),
+            ("tls://h:1?password=a&hunter2", "%26"),
+            ("tls://h:1?pasword=hunter2", "`pasword`"),
+            ("tls://h:1?key=hunter2", "`key`"),
+            ("tls://h:1?priority=256", "`priority`"),
+            ("tls://h:1?maxbackoff=4s", "`maxbackoff`"),
+            ("tls://h:1?maxbackoff=30", "`maxbackoff`"),
+            ("tls://h:1?origin=*", "`origin`"),
+            ("tcp://h:1?sni=h", "`sni`"),
+            (&long, "64 bytes"),
+        ] {
+            let error = text.parse::<LinkUri>().unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+            assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn whatever_parses_is_shown_as_the_same_place(
+            text in r"t(cp|ls)://[a-c1.%é\[\]:]{0,4}:[0-9]{0,5}(\?(maxbackoff|sni)=[0-9.hmsµ]{0,5})?"
+        ) {
+            if let Ok(uri) = text.parse::<LinkUri>() {
+                prop_assert!(uri.to_string().parse::<LinkUri>().unwrap().same_place(&uri));
+            }
+        }
+    }
+}

@@ -35,7 +35,7 @@ pub struct Context<'a> {
 }
 
 pub struct Endpoint {
-    remotes: BTreeMap<PeerId, Box<Remote>>,
+    pub remotes: BTreeMap<PeerId, Box<Remote>>,
     backlog: Backlog,
     pub searches: Searches,
     pub alarm: Alarm,

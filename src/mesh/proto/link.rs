@@ -26,6 +26,7 @@ const SMALL_BACKLOG: usize = 64 << 10;
 const MIN_BATCH: usize = 8 << 10;
 const MAX_BATCH: usize = 256 << 10;
 const SLOW_WRITE: Duration = Duration::from_millis(20);
+const STUCK_WRITE: Duration = Duration::from_secs(1);
 
 /// The cost of a link whose round trip is not yet known.
 const UNMEASURED_COST: u64 = 4294;
@@ -69,8 +70,8 @@ pub struct Link {
     /// Whether the writer has been told of the queued frames, or will come back by itself.
     writer_awake: bool,
     batch_limit: usize,
-    /// When the writer took its last batch, if that was a full one.
-    full_batch_at: Option<Instant>,
+    /// When the writer took the batch that it is writing, and whether that was a full one.
+    writing: Option<(Instant, bool)>,
     answer_by: Option<Instant>,
     awaiting_since: Option<Instant>,
 }
@@ -100,7 +101,7 @@ impl Link {
     }
 
     fn fill_batch(&mut self, now: Instant, batch: &mut Vec<Vec<u8>>) -> usize {
-        if let Some(taken_at) = self.full_batch_at.take() {
+        if let Some((taken_at, true)) = self.writing {
             self.batch_limit = match now - taken_at > SLOW_WRITE {
                 true => MIN_BATCH.max(self.batch_limit / 4),
                 false => MAX_BATCH.min(self.batch_limit * 2),
@@ -117,10 +118,10 @@ impl Link {
             bytes += frame.len();
             batch.push(frame);
             if bytes >= self.batch_limit {
-                self.full_batch_at = Some(now);
                 break;
             }
         }
+        self.writing = (bytes > 0).then_some((now, bytes >= self.batch_limit));
         bytes
     }
 }
@@ -155,7 +156,7 @@ impl Links {
             queued_active: false,
             writer_awake: false,
             batch_limit: MAX_BATCH / 8,
-            full_batch_at: None,
+            writing: None,
             answer_by: None,
             awaiting_since: None,
         };
@@ -196,6 +197,13 @@ impl Links {
         let len = frame.len();
         link.queued_active = true;
         link.routed.push(flow, (now, frame), len);
+        // A peer that has stopped reading must not tie up a deep queue.
+        if link
+            .writing
+            .is_some_and(|(since, _)| now - since > STUCK_WRITE)
+        {
+            link.routed.shed(MAX_BATCH);
+        }
     }
 
     fn wake(&mut self, id: LinkId) -> Option<&mut Link> {

@@ -28,6 +28,8 @@ mod remote;
 mod router;
 mod search;
 mod session;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod tree;
 mod wire;

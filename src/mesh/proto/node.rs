@@ -59,8 +59,8 @@ pub struct Progress {
 /// After any call, drain [`Node::poll_event`] and look at [`Node::deadline`].
 pub struct Node {
     local: Local,
-    router: Router,
-    endpoint: Endpoint,
+    pub(super) router: Router,
+    pub(super) endpoint: Endpoint,
     node_info: Bytes,
     events: VecDeque<Event>,
 }

@@ -17,7 +17,7 @@ pub struct FlowId(u64);
 
 impl FlowId {
     pub fn between(source: &PeerId, dest: &PeerId) -> Self {
-        // The middle of a key is not mined for zeros, nor cut off in a partial key.
+        // Not the first word, which some keys have mined for zeros.
         let word = |key: &PeerId| u64::from_le_bytes(key.0.as_chunks().0[1]);
         Self(word(source) ^ word(dest).rotate_left(32))
     }
@@ -78,7 +78,12 @@ impl<T> FairQueue<T> {
         self.flows[index].items.push_back((item, cost));
         self.flows[index].bytes += cost;
         self.bytes += cost;
-        while self.bytes > self.limit {
+        self.shed(self.limit);
+    }
+
+    /// Drops items until at most `bytes` are queued.
+    pub fn shed(&mut self, bytes: usize) {
+        while self.bytes > bytes {
             let fattest = (0..self.flows.len()).max_by_key(|&index| self.flows[index].bytes);
             self.take(fattest.unwrap_or(0));
         }

@@ -1,8 +1,8 @@
 //! The keys of an open session, and the Data packets sealed with them.
 //!
 //! The two directions must never use the same pair of keys, for they count their nonces alike.
-//! What ensures it: whoever takes the other's key as current, having made its own current key
-//! known, moves on to its next one.
+//! What ensures it: whoever takes a key of the other's as current moves on, in the same step, to
+//! a key of its own that it has not yet used.
 
 use std::cell::OnceCell;
 use std::time::{Duration, Instant};
@@ -102,12 +102,11 @@ pub struct Ratchet {
     previous: BoxPair,
     ours: OwnKeys,
     theirs: PublicKeys,
-    /// Whether a handshake has named our current key as current.
-    announced: bool,
     sending: Channel,
-    /// The three channels that the other side may be using, then those from before the last
-    /// change of keys, on which packets may still be under way.
+    /// The channels that the other side may be using.
     receiving: Vec<Channel>,
+    /// Those from before the last change of keys, on which packets may still be under way.
+    retired: Vec<Channel>,
     ratcheted_at: Option<Instant>,
 }
 
@@ -118,17 +117,15 @@ impl Ratchet {
             sending: Channel::new(&ours.current, theirs.current, (ours.seq, theirs.seq)),
             ours,
             theirs,
-            announced: false,
             receiving: Vec::new(),
+            retired: Vec::new(),
             ratcheted_at: None,
         };
         ratchet.rebuild_channels();
         ratchet
     }
 
-    /// Our keys, for a handshake.
-    pub fn announce(&mut self) -> PublicKeys {
-        self.announced = true;
+    pub fn public(&self) -> PublicKeys {
         self.ours.public()
     }
 
@@ -136,36 +133,31 @@ impl Ratchet {
         self.theirs == *theirs
     }
 
-    /// Takes their keys from an Init. Repeated Inits move us on only once.
-    pub fn take_init(&mut self, theirs: PublicKeys, rng: &mut StdRng) {
+    /// Takes their keys from a handshake. Repeated ones move us on only once.
+    pub fn take(&mut self, theirs: PublicKeys, rng: &mut StdRng) {
         if !self.holds(&theirs) {
-            self.advance(rng);
-            self.take(theirs);
+            self.previous = self.ours.advance(rng);
+            self.theirs = theirs;
+            self.rebuild_channels();
         }
     }
 
-    /// Takes their keys from an Ack. We must end up one key ahead of the one that we announced,
-    /// however many Acks our repeated Inits draw.
+    /// Like [`Self::take`], but leaves a single step of theirs to their next packet. Moving on
+    /// for each of the Acks that repeated Inits draw would put us out of their reach.
     pub fn take_ack(&mut self, theirs: PublicKeys, rng: &mut StdRng) {
-        if self.announced {
-            // A single step is one that their next packet will show us anyway.
-            let single_step = (self.theirs.next, self.theirs.seq.wrapping_add(1));
-            if (theirs.current, theirs.seq) == single_step {
-                return;
-            }
-            self.advance(rng);
+        match (theirs.current, theirs.seq) == (self.theirs.next, self.theirs.seq.wrapping_add(1)) {
+            true => self.expect_second_step(theirs.next),
+            false => self.take(theirs, rng),
         }
-        self.take(theirs);
     }
 
-    fn advance(&mut self, rng: &mut StdRng) {
-        self.previous = self.ours.advance(rng);
-        self.announced = false;
-    }
-
-    fn take(&mut self, theirs: PublicKeys) {
-        self.theirs = theirs;
-        self.rebuild_channels();
+    /// After handshakes have crossed, each side is a key ahead of what the other has taken, and
+    /// their next ratchet puts them two ahead. Knowing that key saves a loss and a new handshake.
+    fn expect_second_step(&mut self, key: BoxKey) {
+        let seqs = (self.theirs.seq.wrapping_add(2), self.ours.seq);
+        if self.receiving.iter().all(|channel| channel.seqs != seqs) {
+            (self.receiving).push(Channel::new(&self.ours.current, key, seqs));
+        }
     }
 
     fn rebuild_channels(&mut self) {
@@ -177,11 +169,9 @@ impl Ratchet {
             Channel::new(&self.previous, theirs.next, (ahead, ours.seq - 1)),
         ];
         // A counter stays with its keys, so that no change of keys lets a packet be replayed.
-        for (index, old) in self.receiving.drain(..).enumerate() {
-            match channels.iter_mut().find(|new| new.has_keys_of(&old)) {
-                Some(new) => (new.counter, new.shared) = (old.counter, old.shared),
-                None if index < 3 => channels.push(old),
-                None => {}
+        for old in &self.receiving {
+            if let Some(new) = channels.iter_mut().find(|new| new.has_keys_of(old)) {
+                (new.counter, new.shared) = (old.counter, old.shared.clone());
             }
         }
         // Nor may our own packets be reflected back to us.
@@ -189,7 +179,9 @@ impl Ratchet {
         if let Some(reflected) = channels.iter_mut().find(sent_on) {
             reflected.counter = u64::MAX;
         }
-        self.receiving = channels;
+        self.retired = std::mem::replace(&mut self.receiving, channels);
+        let is_in_use = |old: &Channel| self.receiving.iter().any(|new| new.has_keys_of(old));
+        self.retired.retain(|old| !is_in_use(old));
         self.sending = Channel {
             counter: self.sending.counter,
             ..Channel::new(&ours.current, theirs.current, (ours.seq, theirs.seq))
@@ -229,9 +221,9 @@ impl Ratchet {
         let mut packet = Reader(packet);
         let [_kind] = packet.array()?;
         let (seqs, counter) = ((packet.varint()?, packet.varint()?), packet.varint()?);
-        let mut channels = self.receiving.iter_mut().enumerate();
-        let (index, channel) = channels
-            .find(|(_, channel)| channel.seqs == seqs)
+        let is_current = self.receiving.iter().any(|channel| channel.seqs == seqs);
+        let channel = (self.receiving.iter_mut().chain(&mut self.retired))
+            .find(|channel| channel.seqs == seqs)
             .ok_or(Rejected::WrongKeys)?;
         if counter <= channel.counter {
             return Err(Rejected::Ignored);
@@ -242,17 +234,79 @@ impl Ratchet {
         plain.advance(size_of::<BoxKey>());
         channel.counter = counter;
 
-        let they_moved_on = matches!(index, 1 | 2);
-        if they_moved_on && self.ratcheted_at.is_none_or(|at| now > at + RATCHET_EVERY) {
-            self.ratcheted_at = Some(now);
-            self.advance(rng);
-            self.take(PublicKeys {
-                current: self.theirs.next,
-                next: their_next,
-                seq: seqs.0,
-            });
-            self.sending.counter = 0;
+        let theirs = PublicKeys {
+            current: channel.theirs,
+            next: their_next,
+            seq: seqs.0,
+        };
+        if is_current {
+            self.follow(now, theirs, seqs.1, rng);
         }
         Ok(plain)
+    }
+
+    /// Ratchets if a packet shows that they have moved on, and we have not just done so.
+    fn follow(&mut self, now: Instant, theirs: PublicKeys, our_seq: u64, rng: &mut StdRng) {
+        let rested = self.ratcheted_at.is_none_or(|at| now > at + RATCHET_EVERY);
+        match theirs.seq.wrapping_sub(self.theirs.seq) {
+            0 => {}
+            1 if !rested && our_seq == self.ours.seq => {}
+            1 if !rested => self.expect_second_step(theirs.next),
+            _ => {
+                self.ratcheted_at = Some(now);
+                self.take(theirs, rng);
+                self.sending.counter = 0;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    /// A relay can replay any message, in any order, and can pass an Init off as an Ack.
+    #[test]
+    fn no_order_of_messages_reuses_a_nonce_or_delivers_a_packet_twice() {
+        for seed in 0..40 {
+            let (rng, mut now) = (&mut StdRng::seed_from_u64(seed), Instant::now());
+            let [a, b] = [(); 2].map(|()| OwnKeys::generate(rng));
+            let mut handshakes = [vec![a.public()], vec![b.public()]];
+            let first = Ratchet::new(a, b.public(), rng);
+            let second = Ratchet::new(b, first.public(), rng);
+            let (mut sides, mut packets) = ([first, second], [Vec::new(), Vec::new()]);
+            let (mut nonces, mut delivered) = (BTreeMap::new(), BTreeMap::new());
+            for step in 0..150u8 {
+                let us = rng.random_range(0..2);
+                let (side, recent) = (&mut sides[us], |len: usize| len.saturating_sub(3));
+                let theirs = &handshakes[1 - us];
+                let theirs = *theirs[recent(theirs.len())..].choose(rng).unwrap();
+                match rng.random_range(0..12) {
+                    0 => side.take(theirs, rng),
+                    1 => side.take_ack(theirs, rng),
+                    2 | 3 => handshakes[us].push(side.public()),
+                    4 => now += RATCHET_EVERY,
+                    5..8 => {
+                        packets[us].extend(side.seal((&[step], &[]), Vec::with_capacity));
+                        let (key, mut fingerprint) = (side.sending.shared().unwrap(), Vec::new());
+                        key.seal(side.sending.counter, &[&[0]], &mut fingerprint);
+                        assert_eq!(nonces.insert(fingerprint, step), None, "seed {seed}");
+                    }
+                    _ => {
+                        let sent = &packets[1 - us];
+                        if let Some(packet) = sent[recent(sent.len())..].choose(rng)
+                            && let Ok(plain) = side.open(now, packet, rng)
+                        {
+                            assert_eq!(delivered.insert(plain, step), None, "seed {seed}");
+                        }
+                    }
+                }
+            }
+        }
     }
 }

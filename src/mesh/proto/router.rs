@@ -124,7 +124,8 @@ impl Router {
             // Our peers would hang up on a record made from an offer of port 0.
             Frame::SigRes(offer) if offer.request == peer.request && offer.port != 0 => {
                 link.measure(now);
-                peer.offer.get_or_insert(offer);
+                // The latest counts: a peer that has restarted may now give us another port.
+                peer.offer = Some(offer);
             }
             Frame::Announce(record) => {
                 let neighbours = (&mut self.peers, &mut self.links);

@@ -171,8 +171,8 @@ impl Session {
         stamp: u64,
     ) -> Handshake {
         self.unconfirmed_since = Some(now);
-        let keys = match &mut self.keys {
-            Keys::Open(ratchet) => ratchet.announce(),
+        let keys = match &self.keys {
+            Keys::Open(ratchet) => ratchet.public(),
             Keys::Offered(ours) => ours.public(),
             Keys::None => {
                 let ours = OwnKeys::generate(&mut local.rng);
@@ -258,7 +258,7 @@ impl Session {
             Keys::Open(ratchet) => {
                 let restarted = theirs.keys.seq == 0 && !ratchet.holds(&theirs.keys);
                 match theirs.is_init {
-                    true => ratchet.take_init(theirs.keys, rng),
+                    true => ratchet.take(theirs.keys, rng),
                     false => ratchet.take_ack(theirs.keys, rng),
                 }
                 return restarted;
