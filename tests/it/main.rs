@@ -7,10 +7,28 @@
 //! |---|---|
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak` | the same, and six minutes |
-//! | `privileged` | the same, root, `ip`, `curl`, `ping`, OpenBSD's `nc` and `iperf3` |
+//! | `privileged` | the same, root, `ip`, `curl`, `ping` and `iperf3` |
 //! | `axl` | `AXL_BIN`: an AXL node |
 //! | `axl_python` | root, `AXL_SRC`: AXL's source, and `AXL_PYTHON`: a Python with its requirements |
 
 #![cfg(unix)]
 
+mod a2a;
+mod access;
+mod axl;
+mod axl_python;
+mod config;
+#[cfg(feature = "demo")]
+mod demo;
+mod links;
+mod mcp;
+#[cfg(feature = "demo")]
+mod mcp_sessions;
+mod messages;
+mod privileged;
+mod recovery;
+mod services;
+mod soak;
+mod stock;
 mod support;
+mod topology;

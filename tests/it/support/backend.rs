@@ -1,5 +1,6 @@
 //! HTTP servers for a node to call. Each records the requests that it gets.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -13,6 +14,7 @@ use http::{HeaderMap, Method, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::Port;
@@ -83,6 +85,28 @@ impl Backend {
             None => StatusCode::NO_CONTENT.into_response(),
         };
         Self::serve(Router::new().route("/mcp", post(handler))).await
+    }
+
+    /// The demo's MCP server, made with the official SDK: it has sessions and answers in SSE.
+    #[cfg(feature = "demo")]
+    pub async fn weather() -> Self {
+        Self::serve(sapwood::demo::weather::router()).await
+    }
+
+    /// Answers the first request with an event stream, whose chunks the test then sends.
+    pub async fn events() -> (Self, mpsc::Sender<Bytes>) {
+        let (sender, receiver) = mpsc::channel(1);
+        let receiver = Arc::new(Mutex::new(Some(receiver)));
+        let handler = async move || {
+            let mut receiver = receiver.lock().take().expect("only one request");
+            let chunks = futures_util::stream::poll_fn(move |context| {
+                let chunk = receiver.poll_recv(context);
+                chunk.map(|chunk| chunk.map(Ok::<Bytes, Infallible>))
+            });
+            let kind = [("Content-Type", "text/event-stream")];
+            (kind, Body::from_stream(chunks))
+        };
+        (Self::serve(Router::new().fallback(handler)).await, sender)
     }
 
     /// An external router with one service, `echo`, that answers as [`Backend::mcp`] does.

@@ -7,8 +7,10 @@ use http::Method;
 use reqwest::RequestBuilder;
 use sapwood::identity::PeerId;
 use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
 
-use super::{Backend, Fetch, Kind, Node, Reply, eventually, partial_key};
+use super::{Backend, Fetch, Kind, Node, PATIENCE, Reply, eventually, partial_key, within};
 
 /// A message from an inbox.
 pub struct Message {
@@ -35,6 +37,17 @@ impl Node {
 
     pub fn delete(&self, path: &str) -> RequestBuilder {
         self.request(Method::DELETE, path)
+    }
+
+    /// Writes `request` on a new connection, and returns the status line without waiting for more.
+    pub async fn raw(&self, request: &[u8]) -> String {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.api_port))
+            .await
+            .unwrap();
+        stream.write_all(request).await.unwrap();
+        let (mut reader, mut line) = (BufReader::new(stream), String::new());
+        let _ = within(PATIENCE, "a status line", reader.read_line(&mut line)).await;
+        line
     }
 
     pub async fn get_json(&self, path: &str) -> Value {
@@ -110,6 +123,22 @@ impl Node {
     pub async fn mcp(&self, peer: impl Display, service: &str, request: &Value) -> Reply {
         let path = format!("/mcp/{peer}/{service}");
         self.post(&path).json(request).fetch().await
+    }
+
+    /// Starts a call with the headers of a real MCP client, so that the relay leaves it alone.
+    pub fn mcp_client(&self, method: Method, peer: impl Display, service: &str) -> RequestBuilder {
+        self.request(method, &format!("/mcp/{peer}/{service}"))
+            .header("Accept", "application/json, text/event-stream")
+            .header("Content-Type", "application/json")
+            .header("MCP-Protocol-Version", "2025-11-25")
+    }
+
+    /// Opens the stream of [`Backend::events`], served by `peer` as `echo`.
+    pub async fn open_events(&self, peer: impl Display) -> reqwest::Response {
+        let request = self.mcp_client(Method::POST, peer, "echo");
+        let response = request.json(&super::tools_list()).send().await.unwrap();
+        assert_eq!(response.status(), 200);
+        response
     }
 
     pub async fn a2a(&self, peer: impl Display, request: &Value) -> Reply {

@@ -1,6 +1,6 @@
 //! Small meshes.
 
-use super::{Node, Spec, eventually, sapwood};
+use super::{Backend, Node, Spec, eventually, sapwood};
 
 /// Nodes in a line, each dialling the one before it, once they agree on a root.
 pub async fn line<const N: usize>(specs: [Spec; N]) -> [Node; N] {
@@ -12,6 +12,13 @@ pub async fn line<const N: usize>(specs: [Spec; N]) -> [Node; N] {
 /// Two Sapwood nodes with one link.
 pub async fn pair() -> [Node; 2] {
     line([sapwood(), sapwood()]).await
+}
+
+/// A pair whose second node serves `backend` to every peer as the service `echo`.
+pub async fn pair_serving(backend: &Backend) -> [Node; 2] {
+    let nodes = pair().await;
+    nodes[1].register("echo", backend).await;
+    nodes
 }
 
 /// Starts a line without waiting for its tree.

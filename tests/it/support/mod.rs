@@ -28,7 +28,7 @@ mod wait;
 
 pub use backend::{Backend, Recorded};
 pub use bridge::Message;
-pub use line::{converge, line, link_up, pair};
+pub use line::{converge, line, link_up, pair, pair_serving};
 pub use namespace::Namespace;
 pub use node::Node;
 pub use payload::*;
@@ -37,4 +37,4 @@ pub use process::{Finished, Process, outside_path, run, sapwood_command};
 pub use reply::{Fetch, Reply, client};
 pub use spec::{Kind, Spec, axl, sapwood, stock};
 pub use tunnel::Tunnel;
-pub use wait::{PATIENCE, eventually, within};
+pub use wait::{PATIENCE, eventually, seconds, within};

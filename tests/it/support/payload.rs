@@ -67,3 +67,15 @@ pub fn send_message(text: &str) -> Value {
 pub fn skill_call(service: &str, request: &Value) -> Value {
     send_message(&json!({"service": service, "request": request}).to_string())
 }
+
+/// The link hello of the first key in RFC 8032, section 7.1, as stock Yggdrasil 0.5.12 sends it.
+pub fn known_hello() -> Vec<u8> {
+    let fields = format!("000000020000 000100020005 00020020{KNOWN_KEY} 0003000100");
+    let signature = "a5eb3ccac4c178021be3e979c264c88cc4ded8c0004f9a8312841188d4e290e1\
+                     90bf052e452667d59ccffb2319b9fdc6cc53b38b81f995d983815258f4110704";
+    hex::decode(format!("6d657461 0075 {fields} {signature}").replace(' ', "")).unwrap()
+}
+
+pub const KNOWN_SEED: &str = "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60";
+pub const KNOWN_KEY: &str = "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a";
+pub const KNOWN_ADDRESS: &str = "200:514a:cffc:fa9d:ea90:5568:258:6d37";

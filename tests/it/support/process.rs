@@ -1,12 +1,11 @@
 //! Child processes that never outlive their test.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use tempfile::NamedTempFile;
 
-use super::eventually;
+use super::{client, eventually};
 
 const LOG_LINES_SHOWN: usize = 60;
 
@@ -69,18 +68,13 @@ impl Finished {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
-        Self::spawn_with_input(command, &[])
-    }
-
-    pub fn spawn_with_input(command: &mut Command, input: &[u8]) -> Self {
-        let [mut stdin, stdout, stderr] = [(); 3].map(|()| NamedTempFile::new().unwrap());
-        stdin.write_all(input).unwrap();
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let open = |file: &NamedTempFile| Stdio::from(file.reopen().unwrap());
         #[cfg(target_os = "linux")]
         die_with_parent(command);
         let name = format!("{command:?}");
         let child = command
-            .stdin(open(&stdin))
+            .stdin(Stdio::null())
             .stdout(open(&stdout))
             .stderr(open(&stderr))
             .spawn()
@@ -107,6 +101,16 @@ impl Process {
         eventually(&format!("{text:?} in the log"), async || {
             self.assert_running();
             Some(self.log()).filter(|log| log.contains(text))
+        })
+        .await
+    }
+
+    /// Waits until a node that was started by hand answers on `port`, and returns its `/topology`.
+    pub async fn topology_at(&mut self, port: u16) -> serde_json::Value {
+        let url = format!("http://127.0.0.1:{port}/topology");
+        eventually("the node to start", async || {
+            self.assert_running();
+            client().get(&url).send().await.ok()?.json().await.ok()
         })
         .await
     }

@@ -5,6 +5,10 @@ use std::time::Duration;
 /// How long to wait where no contract names a time. Generous, for busy machines.
 pub const PATIENCE: Duration = Duration::from_secs(40);
 
+pub const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
 /// Awaits `work`, and fails the test after `limit`.
 pub async fn within<T>(limit: Duration, what: &str, work: impl Future<Output = T>) -> T {
     tokio::time::timeout(limit, work)
