@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
 use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -33,7 +34,11 @@ const MAX_IDLE: Duration = Duration::from_secs(4);
 const MAX_IDLE_PER_ORIGIN: usize = 256;
 const MAX_ORIGINS: usize = 1024;
 
-type Sender = SendRequest<Full<Bytes>>;
+/// The sending end of a connection.
+struct Sender {
+    requests: SendRequest<Full<Bytes>>,
+    socket: Weak<OwnedFd>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum OutboundError {
@@ -80,10 +85,10 @@ impl Outbound {
             headers.insert(header::AUTHORIZATION, login.clone());
         }
         while let Some(mut sender) = self.reuse(endpoint) {
-            if sender.ready().await.is_err() {
+            if sender.requests.ready().await.is_err() {
                 continue;
             }
-            match sender.try_send_request(request).await {
+            match sender.requests.try_send_request(request).await {
                 Ok(response) => return Ok(self.lend(endpoint, sender, response)),
                 Err(mut failure) => match failure.take_message() {
                     Some(unsent) => request = unsent,
@@ -95,7 +100,7 @@ impl Outbound {
         let mut sender = tokio::time::timeout(CONNECT_TIMEOUT, Box::pin(self.connect(endpoint)))
             .await
             .map_err(io::Error::from)??;
-        let response = sender.send_request(request).await?;
+        let response = sender.requests.send_request(request).await?;
         Ok(self.lend(endpoint, sender, response))
     }
 
@@ -151,12 +156,13 @@ impl Outbound {
             return Err(OutboundError::OwnListener);
         }
         stream.set_nodelay(true)?;
+        let socket = stream.as_fd().try_clone_to_owned()?;
         if url.scheme() == "http" {
-            return drive(stream).await;
+            return drive(stream, socket).await;
         }
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let tls = self.0.tls.get_or_try_init(load_tls).await?;
-        drive(tls.connect(name, stream).await?).await
+        drive(tls.connect(name, stream).await?, socket).await
     }
 
     /// Judged on the connected socket, so that no name or spelling of an address slips past.
@@ -170,13 +176,32 @@ impl Outbound {
     }
 }
 
-async fn drive<S>(stream: S) -> Result<Sender, OutboundError>
+async fn drive<S>(stream: S, socket: OwnedFd) -> Result<Sender, OutboundError>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
+    let (requests, connection) = http1::handshake(TokioIo::new(stream)).await?;
+    let socket = Arc::new(socket);
+    let sender = Sender {
+        requests,
+        socket: Arc::downgrade(&socket),
+    };
+    tokio::spawn(async move {
+        let _ = connection.await;
+        drop(socket);
+    });
     Ok(sender)
+}
+
+impl Sender {
+    /// A server that leaves Nagle's algorithm on holds back the rest of a response until its start
+    /// is acknowledged, and on a reused connection the kernel puts that off for 40 ms.
+    fn acknowledge_now(&self) {
+        #[cfg(target_os = "linux")]
+        if let Some(socket) = self.socket.upgrade() {
+            let _ = rustix::net::sockopt::set_tcp_quickack(&*socket, true);
+        }
+    }
 }
 
 /// The system's roots are read on first use: most nodes never call an `https` backend.
@@ -214,9 +239,13 @@ impl http_body::Body for Lent {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        self.finished = frame.is_none();
-        Poll::Ready(frame)
+        let frame = Pin::new(&mut self.body).poll_frame(cx);
+        match (&frame, &self.sender) {
+            (Poll::Ready(None), _) => self.finished = true,
+            (Poll::Pending, Some(sender)) => sender.acknowledge_now(),
+            _ => {}
+        }
+        frame
     }
 
     fn is_end_stream(&self) -> bool {

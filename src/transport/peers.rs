@@ -48,7 +48,7 @@ impl Marker {
 
 #[derive(Clone)]
 pub enum Route {
-    Quic(Link),
+    Quic(Arc<Link>),
     Axl,
 }
 
@@ -115,7 +115,7 @@ impl Peers {
                 return Route::Axl;
             }
             match self.quic.connect(id).await {
-                Ok(link) => return Route::Quic(link),
+                Ok(link) => return Route::Quic(Arc::new(link)),
                 Err(error) => tracing::debug!(peer = %id, "cannot connect: {error}"),
             }
             tokio::time::sleep(Duration::from_millis(200)).await;
@@ -139,8 +139,8 @@ impl Peers {
     }
 
     pub async fn close(&self) {
-        self.table.clear();
         self.quic.close().await;
+        self.table.clear();
     }
 }
 

@@ -7,20 +7,22 @@ use axum::response::Response;
 use bytes::Bytes;
 use http::Request;
 use hyper_util::rt::TokioIo;
-use quinn::{Connection, RecvStream, SendStream, WriteError};
+use quinn::{Connection, SendStream, WriteError};
 use tokio::time::{Instant, timeout_at};
 
 use super::handshake::Process;
+use super::pulse::Pulse;
 use super::stream::{Reader, Writer};
 use super::{ABANDONED, TUNNEL, wire};
 use crate::transport::peers::Peer;
 use crate::transport::{Error, Marker};
 use crate::web::causes;
 
-#[derive(Clone)]
+/// Closes its connection when it is dropped.
 pub struct Link {
     connection: Connection,
     process: Process,
+    pulse: Arc<Pulse>,
 }
 
 impl Link {
@@ -30,6 +32,7 @@ impl Link {
             .and_then(|data| data.downcast().ok());
         Ok(Self {
             process: *process.ok_or_else(|| Error::Broken("it sent no hello".into()))?,
+            pulse: Pulse::watch(connection.clone()),
             connection,
         })
     }
@@ -59,7 +62,7 @@ impl Link {
         request: &Request<Bytes>,
         deadline: Instant,
     ) -> Result<Response, Error> {
-        let (send, recv) = self.open(deadline).await?;
+        let (send, mut reader) = self.open(peer, deadline).await?;
         let mut writer = Writer::new(send);
         let _held = peer.sending.wait_for(request.body().len()).await;
         let mut chunks = [wire::write_request(request), request.body().clone()];
@@ -69,9 +72,8 @@ impl Link {
             Err(WriteError::Stopped(_)) => drop(writer),
             Err(error) => return Err(error.into()),
         }
-        let mut reader = Reader::new(recv);
         let head = reader.head(wire::read_response).await?;
-        Ok(head.map(|length| reader.into_body(length, Some(peer.clone()))))
+        Ok(head.map(|length| reader.into_body(length)))
     }
 
     pub async fn tunnel(
@@ -84,25 +86,33 @@ impl Link {
             Some(reason) => reason.into(),
             None => Error::Broken(causes(&error)),
         };
-        let (mut send, recv) = self.open(deadline).await?;
+        let (mut send, reader) = self.open(peer, deadline).await?;
         send.write_all(&[TUNNEL]).await?;
-        let io = TokioIo::new(tokio::io::join(recv, send));
+        let io = TokioIo::new(tokio::io::join(reader, send));
         let (mut sender, driver) = hyper::client::conn::http1::handshake(io)
             .await
             .map_err(failed)?;
-        let peer = peer.clone();
-        tokio::spawn(async move {
-            let _ = driver.with_upgrades().await;
-            drop(peer);
-        });
+        tokio::spawn(driver.with_upgrades());
         let response = sender.send_request(request).await.map_err(failed)?;
         Ok(response.map(Body::new))
     }
 
-    async fn open(&self, deadline: Instant) -> Result<(SendStream, RecvStream), Error> {
+    async fn open(
+        &self,
+        peer: &Arc<Peer>,
+        deadline: Instant,
+    ) -> Result<(SendStream, Reader), Error> {
+        let busy = self.pulse.busy();
         match timeout_at(deadline, self.connection.open_bi()).await {
-            Ok(stream) => Ok(stream?),
+            Ok(Ok((send, recv))) => Ok((send, Reader::new(recv, busy, Some(peer.clone())))),
+            Ok(Err(error)) => Err(error.into()),
             Err(_) => Err(Error::Busy("exchanges are open with this peer")),
         }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.abandon();
     }
 }

@@ -5,6 +5,7 @@
 
 mod handshake;
 mod link;
+mod pulse;
 mod server;
 mod socket;
 mod stream;
@@ -38,9 +39,11 @@ const MTU: u16 = 16_000;
 /// The exchanges that one peer may have open on a connection. Further ones wait for a place.
 const MAX_STREAMS: u32 = 2048;
 
-/// A peer that is silent for this long is lost: soon enough to report within 10 s.
-const IDLE_TIMEOUT: VarInt = VarInt::from_u32(8000);
-const KEEP_ALIVE: Duration = Duration::from_secs(3);
+/// Longer than a caller keeps an unused connection, so that it is always the caller that ends one.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(180);
+
+/// A peer whose NodeInfo has just come needs only a round trip for this.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Stock relays drop what has been queued for 25 ms, so a larger window would only cause loss.
 const STREAM_WINDOW: u32 = 2 << 20;
@@ -78,10 +81,8 @@ impl Quic {
         server.migration(false);
         server.max_incoming(256).incoming_buffer_size(64 << 10);
 
-        let mut calling = transport_config();
-        calling.keep_alive_interval(Some(KEEP_ALIVE));
         let mut client = ClientConfig::new(handshake);
-        client.transport_config(Arc::new(calling));
+        client.transport_config(Arc::new(transport_config()));
 
         let socket = Arc::new(MeshSocket::new(mesh.clone(), packets));
         let runtime = Arc::new(quinn::TokioRuntime);
@@ -105,7 +106,8 @@ impl Quic {
         let address = address.ok_or(Error::Busy("peers are connected"))?;
         let connecting = self.endpoint.connect_with(self.client.clone(), address, "");
         let connection = connecting.map_err(|error| Error::Lost(error.to_string()))?;
-        Link::new(connection.await?)
+        let connection = tokio::time::timeout(HANDSHAKE_TIMEOUT, connection).await;
+        Link::new(connection.map_err(|_| Error::Unreachable(peer))??)
     }
 
     pub async fn close(&self) {
@@ -124,10 +126,11 @@ fn transport_config() -> TransportConfig {
         .mtu_discovery_config(None)
         .initial_rtt(Duration::from_millis(100))
         .congestion_controller_factory(Arc::new(cubic))
-        .max_idle_timeout(Some(IDLE_TIMEOUT.into()))
+        .max_idle_timeout(IDLE_TIMEOUT.try_into().ok())
         .max_concurrent_bidi_streams(0u32.into())
         .max_concurrent_uni_streams(0u32.into())
-        .datagram_receive_buffer_size(None)
+        .datagram_receive_buffer_size(Some(1024))
+        .datagram_send_buffer_size(1024)
         .stream_receive_window(STREAM_WINDOW.into())
         .send_window(4 * u64::from(STREAM_WINDOW));
     config
@@ -138,7 +141,8 @@ impl From<quinn::ConnectionError> for Error {
         use quinn::ConnectionError::{ApplicationClosed, LocallyClosed, Reset};
         match error {
             ApplicationClosed(close) if close.error_code == STOPPING => Self::Stopped,
-            Reset | LocallyClosed => Self::Lost("its node has restarted".into()),
+            Reset => Self::Lost("its node has restarted".into()),
+            LocallyClosed => Self::Lost("it has gone silent or restarted".into()),
             other => Self::Lost(other.to_string()),
         }
     }

@@ -11,8 +11,9 @@ use http_body::Body as _;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use quinn::{Connection, Endpoint, RecvStream, SendStream};
+use quinn::{Connection, Endpoint, SendStream};
 
+use super::pulse::Pulse;
 use super::socket::MeshSocket;
 use super::stream::{Reader, Writer};
 use super::{ABANDONED, EXCHANGE, TUNNEL, wire};
@@ -23,8 +24,8 @@ use crate::web::{Problem, body, causes};
 
 const MAX_CALLERS: usize = 4096;
 
-/// A peer needs one. Further ones are from before it restarted, or wind down an upgraded stream.
-const MAX_CONNECTIONS_PER_CALLER: usize = 4;
+/// A peer needs one. Another is from before it restarted, or from a handshake that it gave up on.
+const MAX_CONNECTIONS_PER_CALLER: usize = 2;
 
 /// One peer that is calling, for as long as it has a connection.
 struct Caller {
@@ -76,18 +77,20 @@ impl Caller {
     }
 
     async fn serve(self: Arc<Self>, connection: Connection) {
+        let pulse = Pulse::watch(connection.clone());
         while let Ok((send, recv)) = connection.accept_bi().await {
-            let caller = self.clone();
+            let (caller, busy) = (self.clone(), pulse.busy());
+            let reader = Reader::new(recv, pulse.busy(), None);
             tokio::spawn(async move {
-                if let Err(error) = caller.serve_stream(send, recv).await {
+                if let Err(error) = caller.serve_stream(send, reader).await {
                     tracing::debug!(peer = %caller.id, "an exchange ended early: {error}");
                 }
+                drop(busy);
             });
         }
     }
 
-    async fn serve_stream(&self, send: SendStream, recv: RecvStream) -> Result<(), Error> {
-        let mut reader = Reader::new(recv);
+    async fn serve_stream(&self, send: SendStream, mut reader: Reader) -> Result<(), Error> {
         match reader.take(1).await?[0] {
             EXCHANGE => {
                 let hung_up = send.stopped();
@@ -104,7 +107,7 @@ impl Caller {
 
     async fn exchange(&self, mut reader: Reader, mut writer: Writer) -> Result<(), Error> {
         let head = reader.head(wire::read_request).await?;
-        let request = head.map(|length| reader.into_body(Some(length), None));
+        let request = head.map(|length| reader.into_body(Some(length)));
         let (head, mut content) = self.respond(request).await.into_parts();
         let length = content.size_hint().exact();
         let head = wire::write_response(head.status, &head.headers, length);
@@ -118,7 +121,7 @@ impl Caller {
     }
 
     async fn tunnel(&self, reader: Reader, send: SendStream) -> Result<(), Error> {
-        let io = TokioIo::new(tokio::io::join(reader.into_io(), send));
+        let io = TokioIo::new(tokio::io::join(reader, send));
         let service = service_fn(|request: Request<hyper::body::Incoming>| async {
             Ok::<_, Infallible>(self.respond(request.map(Body::new)).await)
         });

@@ -19,7 +19,7 @@ use crate::mesh::{Datagrams, Mesh, Protocol};
 const MAX_ADDRESSES: usize = 16_384;
 
 /// Longer than a connection can live without hearing from its peer.
-const ADDRESS_LIFE: Duration = Duration::from_secs(30);
+const ADDRESS_LIFE: Duration = super::IDLE_TIMEOUT.saturating_mul(2);
 
 /// QUIC knows peers by socket address, so each key is given one. It never leaves this process.
 pub struct MeshSocket {

@@ -1,5 +1,6 @@
 //! The two halves of a stream, made safe for bodies: neither lets a cut one pass for a whole one.
 
+use std::io;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -8,8 +9,9 @@ use axum::body::Body;
 use bytes::{Buf, Bytes, BytesMut};
 use http_body::{Frame, SizeHint};
 use quinn::{RecvStream, SendStream, WriteError};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, ReadBuf};
 
+use super::pulse::Busy;
 use super::{ABANDONED, wire};
 use crate::transport::Error;
 use crate::transport::peers::Peer;
@@ -43,13 +45,18 @@ impl Drop for Writer {
 pub struct Reader {
     stream: RecvStream,
     unread: Bytes,
+    _busy: Busy,
+    /// Keeps a called peer from being forgotten.
+    _peer: Option<Arc<Peer>>,
 }
 
 impl Reader {
-    pub fn new(stream: RecvStream) -> Self {
+    pub fn new(stream: RecvStream, busy: Busy, peer: Option<Arc<Peer>>) -> Self {
         Self {
             stream,
             unread: Bytes::new(),
+            _busy: busy,
+            _peer: peer,
         }
     }
 
@@ -81,17 +88,27 @@ impl Reader {
         parse(self.take(size).await?).ok_or_else(|| broken("its head is malformed"))
     }
 
-    /// The rest as a body, which keeps `peer` from being forgotten.
-    pub fn into_body(self, length: Option<u64>, peer: Option<Arc<Peer>>) -> Body {
+    /// The rest, as a body.
+    pub fn into_body(self, length: Option<u64>) -> Body {
         Body::new(StreamBody {
             reader: self,
             remaining: length,
-            _peer: peer,
         })
     }
+}
 
-    pub fn into_io(self) -> impl AsyncRead + Unpin + Send {
-        AsyncReadExt::chain(std::io::Cursor::new(self.unread), self.stream)
+impl AsyncRead for Reader {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        if self.unread.is_empty() {
+            return AsyncRead::poll_read(Pin::new(&mut self.stream), cx, buffer);
+        }
+        let count = self.unread.len().min(buffer.remaining());
+        buffer.put_slice(&self.unread.split_to(count));
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -102,7 +119,6 @@ fn broken(cause: &str) -> Error {
 struct StreamBody {
     reader: Reader,
     remaining: Option<u64>,
-    _peer: Option<Arc<Peer>>,
 }
 
 impl http_body::Body for StreamBody {
