@@ -95,12 +95,16 @@ pub fn clean_request(headers: &mut HeaderMap) {
     });
 }
 
-/// CGI-style servers read `_` in a header's name as `-`, so either spelling is a claim.
+/// CGI-style servers read `_` in a header's name as `-`, so either spelling is a claim. A session
+/// id passes only in the spelling whose owner is checked.
 fn claims_identity(name: &str) -> bool {
-    [FROM_PEER, SERVICE].iter().any(|claim| {
-        let claim = claim.as_str().bytes();
-        claim.eq(name.bytes().map(|c| if c == b'_' { b'-' } else { c }))
-    })
+    let reads_as = |claim: &str| {
+        let dashed = name.bytes().map(|c| if c == b'_' { b'-' } else { c });
+        claim.len() == name.len() && claim.bytes().eq(dashed)
+    };
+    reads_as(FROM_PEER.as_str())
+        || reads_as(SERVICE.as_str())
+        || reads_as(MCP_SESSION.as_str()) && name.contains('_')
 }
 
 /// Readies a response's headers for its next hop, without those that would give the sender a say
@@ -138,6 +142,7 @@ mod tests {
             ("x-hop", "1"),
             ("x-from-peer-id", "forged"),
             ("x_from_peer_id", "forged"),
+            ("mcp_session-id", "unchecked"),
             ("cookie", "a=b"),
             ("mcp-param-region", "eu"),
             ("authorization", "Bearer token"),

@@ -35,11 +35,16 @@ pub fn decode(segment: &str) -> Cow<'_, str> {
 }
 
 /// Refuses a path that some server would resolve to a place above where it is joined. Servers
-/// differ: some decode first or twice, and some split at `\` or drop what follows `;`.
+/// differ: some decode first or twice, and some split at `\` or drop what follows `;`, and URL
+/// parsers drop tabs and line breaks.
 pub fn confine(path: &str) -> Result<(), Problem> {
     let once = decode(path);
     let twice = decode(&once);
-    let climbs = |segment: &str| matches!(segment.trim_matches(|c| c <= ' '), "." | "..");
+    let climbs = |segment: &str| {
+        let mut visible = segment.bytes().filter(|&byte| byte > b' ');
+        let first = (visible.next(), visible.next(), visible.next());
+        matches!(first, (Some(b'.'), None | Some(b'.'), None))
+    };
     if twice.split(['/', '\\', ';', '?', '#']).any(climbs) {
         return Err(Problem::bad_request(
             "the path must not hold a `.` or `..` segment",
@@ -77,6 +82,7 @@ mod tests {
             "/..%5cb",
             "/..;x/b",
             "/./a",
+            "/.\t./a",
         ] {
             assert!(confine(path).is_err(), "{path}");
         }

@@ -7,6 +7,10 @@ use futures_util::stream;
 use super::body::{MAX_HELD_REPLY, next_chunk};
 use super::{Problem, causes};
 
+/// A longer run of comments waits for its event, so that a large event is not searched again and
+/// again.
+const MAX_COMMENTS: usize = 1024;
+
 /// One event as it was sent, with its closing blank line. It may be only a comment.
 #[derive(Debug)]
 pub struct Event(pub Bytes);
@@ -82,7 +86,19 @@ impl Splitter {
             (self.scanned, self.line_has_text) = (self.buffer.len(), true);
             self.after_cr = false;
         }
-        None
+        self.comments()
+    }
+
+    /// Some servers keep a stream alive with comment lines that no blank line closes.
+    fn comments(&mut self) -> Option<Event> {
+        let mut lines = self.buffer[..].split(|byte| b"\r\n".contains(byte));
+        let only_comments = (1..=MAX_COMMENTS).contains(&self.buffer.len())
+            && !self.line_has_text
+            && lines.all(|line| matches!(line, [] | [b':', ..]));
+        only_comments.then(|| {
+            self.scanned = 0;
+            Event(self.buffer.split().freeze())
+        })
     }
 }
 
@@ -141,6 +157,15 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_comment_does_not_wait_for_a_blank_line() {
+        let mut splitter = Splitter::default();
+        splitter.buffer.extend_from_slice(b": alive\n");
+        assert_eq!(splitter.next().unwrap().0, ": alive\n");
+        splitter.buffer.extend_from_slice(b"data: 1\n: inside\n");
+        assert!(splitter.next().is_none());
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
@@ -159,7 +184,9 @@ mod tests {
             let mut seen = Vec::new();
             for chunk in stream.replace('\n', ending).as_bytes().chunks(cut) {
                 splitter.buffer.extend_from_slice(chunk);
-                seen.extend(std::iter::from_fn(|| splitter.next()).map(|event| event.data()));
+                let events = std::iter::from_fn(|| splitter.next());
+                let events = events.filter(|event| event.field("data").is_some());
+                seen.extend(events.map(|event| event.data()));
             }
             prop_assert_eq!(seen, payloads);
         }

@@ -71,24 +71,26 @@ impl ExternalRouter {
         if call.is_notification() && status != StatusCode::NOT_FOUND {
             return Ok(StatusCode::ACCEPTED.into_response());
         }
-        let reason = match jsonrpc::from_object(&content) {
+        match jsonrpc::from_object(&content) {
             Some(Routed {
                 error: Some(error), ..
-            }) if !error.is_empty() => error,
-            Some(Routed { response, .. }) if status.is_success() => {
-                return Ok(match response {
-                    Some(json) => body::json(content.slice_ref(json.get().as_bytes())),
-                    None => StatusCode::ACCEPTED.into_response(),
-                });
+            }) if !error.is_empty() => {
+                let status = match status.as_u16() {
+                    200 | 404 => StatusCode::NOT_FOUND,
+                    503 | 504 => status,
+                    _ => StatusCode::BAD_GATEWAY,
+                };
+                Err(Problem::new(status, format_args!("router error: {error}")))
             }
-            _ => format!("it answered {status}: {}", jsonrpc::complaint(&content)),
-        };
-        let problem = Problem::bad_gateway(format_args!("router error: {reason}"));
-        Err(match status.as_u16() {
-            200 | 404 => problem.with_status(StatusCode::NOT_FOUND),
-            503 | 504 => problem.with_status(status),
-            _ => problem,
-        })
+            Some(Routed { response, .. }) if status.is_success() => Ok(match response {
+                Some(json) => body::json(content.slice_ref(json.get().as_bytes())),
+                None => StatusCode::ACCEPTED.into_response(),
+            }),
+            _ => Err(Problem::bad_gateway(format_args!(
+                "the router answered {status}: {}",
+                jsonrpc::complaint(&content)
+            ))),
+        }
     }
 
     /// The names that the router lists, or none if it does not answer.

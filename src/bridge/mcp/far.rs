@@ -25,7 +25,7 @@ pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
     let suffix = path::with_query_of(rest.to_owned(), &uri);
     let is_post = call.request.method() == Method::POST;
     let served = async {
-        path::confine(rest)?;
+        check_target(call.request.method(), rest)?;
         serve(&bridge, &path::decode(name), suffix, call).await
     };
     served.await.unwrap_or_else(|problem| {
@@ -37,6 +37,15 @@ pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
         };
         problem.with_status(status).into_rpc_for(&message)
     })
+}
+
+/// Refuses what no MCP client sends. Both ends check, since a peer's node may be any program.
+pub(super) fn check_target(method: &Method, sub_path: &str) -> Result<(), Problem> {
+    path::confine(sub_path)?;
+    match *method {
+        Method::POST | Method::GET | Method::DELETE => Ok(()),
+        _ => Err(Problem::wrong_method("MCP takes POST, GET and DELETE")),
+    }
 }
 
 /// Sends one JSON-RPC message to a service, and gives the response unless it was a notification.
@@ -74,10 +83,11 @@ async fn serve(
     let service = bridge.services.get(name);
     let permitted = {
         let (bridge, caller, service) = (bridge.clone(), call.caller, service.clone());
-        let (name, scope) = (name.to_owned(), Scope::Service(name.to_owned()));
+        let scope = Scope::Service(name.to_owned());
         move || {
+            let Scope::Service(name) = &scope;
             // Calls to a service that has since been withdrawn may finish under its last list.
-            let current = bridge.services.get(&name).or_else(|| service.clone());
+            let current = bridge.services.get(name).or_else(|| service.clone());
             let allow = current.as_ref().map(|service| &service.config.allow);
             let allow = allow.unwrap_or(&bridge.config.router_allow);
             let refusal =
@@ -146,7 +156,7 @@ async fn relay_as_sent(
     let body_only = call.is_body_only();
 
     let mut response = if casual && method == Method::POST {
-        bare::call_as_sent(client.clone(), call.request, is_request).await?
+        bare::call_as_sent(&server.bare, client.clone(), call.request, is_request).await?
     } else {
         client.send(call.request).await?
     };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::response::Response;
-use http::{StatusCode, Uri};
+use http::{StatusCode, Uri, header};
 use parking_lot::Mutex;
 
 use super::backend::Client;
@@ -42,6 +42,9 @@ impl Endpoints {
 
     /// At the far end: notes the endpoint that `response` names, and puts a token in its place.
     pub fn publish(&self, client: Client, response: Response) -> Response {
+        if !headers::is_event_stream(response.headers()) {
+            return response;
+        }
         let entry = Entry {
             endpoints: self.clone(),
             token: hex::encode(rand::random::<[u8; 16]>()),
@@ -65,17 +68,29 @@ impl Drop for Entry {
 }
 
 /// At the near end: keeps a peer from pointing the client at any other route of this node.
-pub fn confine_endpoint(response: Response) -> Response {
-    map_endpoint(response, |url| url.starts_with('?').then(|| url.to_owned()))
+pub fn confine_endpoint(response: Response) -> Result<Response, Problem> {
+    // Some clients take any type that holds these words for a stream.
+    let mut types = response.headers().get_all(header::CONTENT_TYPE).iter();
+    let may_be_stream = types.any(|named| {
+        memchr::memmem::find(&named.as_bytes().to_ascii_lowercase(), b"event-stream").is_some()
+    });
+    if !may_be_stream {
+        return Ok(response);
+    }
+    let mut encodings = response.headers().get_all(header::CONTENT_ENCODING).iter();
+    if encodings.any(|encoding| encoding != "identity") {
+        return Err(Problem::bad_gateway(
+            "the server compressed its event stream without being asked",
+        ));
+    }
+    let confine = |url: &str| url.starts_with('?').then(|| url.to_owned());
+    Ok(map_endpoint(response, confine))
 }
 
 fn map_endpoint(
     response: Response,
     map: impl Fn(&str) -> Option<String> + Send + 'static,
 ) -> Response {
-    if !headers::is_event_stream(response.headers()) {
-        return response;
-    }
     let edit = move |event: Event| {
         if !event.is("endpoint") {
             return Ok(event);

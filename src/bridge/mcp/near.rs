@@ -4,7 +4,7 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, Method, StatusCode};
 
-use super::{is_casual, legacy};
+use super::{far, is_casual, legacy};
 use crate::bridge::call::Call;
 use crate::bridge::{Bridge, Ctx, relay};
 use crate::config::check_service_name;
@@ -32,12 +32,10 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
         ));
     }
     let peer = id.parse()?;
-    check_service_name(&path::decode(service))?;
-    path::confine(rest)?;
+    let name = path::decode(service);
+    check_service_name(&name)?;
     let method = call.request.method().clone();
-    if !matches!(method, Method::POST | Method::GET | Method::DELETE) {
-        return Err(Problem::wrong_method("MCP takes POST, GET and DELETE"));
-    }
+    far::check_target(&method, rest)?;
     call.require_json()?;
 
     let wants_session = call.method() == Some("initialize") && is_casual(call.request.headers());
@@ -49,7 +47,8 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
         }
     }
 
-    let far = format!("{MCP_ROUTE}/{service}");
+    // Spelled as the far end spells it in a `Location`, however the caller did.
+    let far = format!("{MCP_ROUTE}/{}", path::encode(&name));
     let mut response = relay::forward(bridge, peer, format!("{far}{rest}"), call.request).await?;
     if wants_session && response.status().is_success() {
         response
@@ -58,7 +57,7 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
             .or_insert(NO_SESSION);
     }
     if method == Method::GET {
-        response = legacy::confine_endpoint(response);
+        response = legacy::confine_endpoint(response)?;
     }
     let near = &uri.path()[..uri.path().len() - rest.len()];
     relay::localise(response, &far, near)

@@ -1,6 +1,7 @@
 //! Lone calls, as from curl or an AXL node, made to work against any server: the node finds out
 //! what the server needs around a call, and remembers.
 
+mod legacy;
 mod reply;
 mod session;
 mod stateless;
@@ -8,17 +9,21 @@ mod stateless;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::body::Body;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, StatusCode, header};
+use http::{HeaderMap, Method, Request, StatusCode, Uri, header};
 use parking_lot::Mutex;
+use serde_json::json;
 
 use self::reply::Reply;
 use super::backend::Client;
 use crate::bridge::call::Call;
 use crate::web::headers::{self, MCP_SESSION, MCP_VERSION};
-use crate::web::jsonrpc::Message;
-use crate::web::{Problem, body};
+use crate::web::jsonrpc::{self, Message};
+use crate::web::{self, Problem, body};
+
+const INITIALIZED: Bytes =
+    Bytes::from_static(br#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
 
 /// What a server needs around a call.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +34,8 @@ enum Dialect {
     Session,
     /// The metadata and mirror headers of 2026-07-28.
     Stateless,
+    /// An event stream, as in 2024-11-05.
+    Legacy,
 }
 
 /// What has been learned of one server.
@@ -49,6 +56,8 @@ struct Ask {
     message: Bytes,
     /// Whether the caller takes an event stream.
     streams: bool,
+    /// Where the server has said that messages go, if not to its own URL.
+    target: Option<String>,
 }
 
 /// How a dialect fared.
@@ -86,16 +95,34 @@ pub async fn call(
     request: Request<Bytes>,
 ) -> Result<Response, Problem> {
     let mut ask = Ask::new(client, request);
-    if memory.other_slash.load(Ordering::Relaxed) && ask.client.suffix.is_empty() {
+    let slash_added = memory.other_slash.load(Ordering::Relaxed) && ask.client.suffix.is_empty();
+    if slash_added {
         ask.client.suffix.push('/');
     }
     let known = *memory.dialect.lock();
     let first = known.unwrap_or(Dialect::Plain);
     match attempt(memory, first, &mut ask).await? {
+        Attempt::Answered(response) if legacy::is_suggested_by(response.status()) => {
+            if slash_added {
+                memory.other_slash.store(false, Ordering::Relaxed);
+            }
+            match known {
+                None => Box::pin(try_legacy(memory, ask, response)).await,
+                Some(_) => Ok(response),
+            }
+        }
         Attempt::Answered(response) => Ok(response),
         Attempt::Refused(refusal) | Attempt::Unfit(refusal) => {
             Box::pin(try_others(memory, first, known.is_some(), ask, refusal)).await
         }
+    }
+}
+
+/// If the server has no event stream either, the caller gets its first answer.
+async fn try_legacy(memory: &Memory, mut ask: Ask, first: Response) -> Result<Response, Problem> {
+    match attempt(memory, Dialect::Legacy, &mut ask).await? {
+        Attempt::Answered(response) => Ok(response),
+        Attempt::Refused(_) | Attempt::Unfit(_) => Ok(first),
     }
 }
 
@@ -129,14 +156,12 @@ async fn try_others(
 async fn attempt(memory: &Memory, dialect: Dialect, ask: &mut Ask) -> Result<Attempt, Problem> {
     let attempt = match dialect {
         Dialect::Plain => {
-            let response = ask.post_following_slash().await?;
-            memory
-                .other_slash
-                .store(ask.client.suffix == "/", Ordering::Relaxed);
+            let response = ask.post_following_slash(memory).await?;
             ask.judge(response).await?
         }
         Dialect::Session => Box::pin(session::attempt(&memory.sessions, ask)).await?,
         Dialect::Stateless => Box::pin(stateless::attempt(&memory.tools, ask)).await?,
+        Dialect::Legacy => Box::pin(legacy::attempt(ask)).await?,
     };
     if matches!(&attempt, Attempt::Answered(response) if response.status().is_success()) {
         *memory.dialect.lock() = Some(dialect);
@@ -146,12 +171,24 @@ async fn attempt(memory: &Memory, dialect: Dialect, ask: &mut Ask) -> Result<Att
 
 /// Sends a casual caller's POST with only its `Accept` filled in, and folds a streamed reply.
 pub async fn call_as_sent(
+    memory: &Memory,
     client: Client,
     request: Request<Bytes>,
     is_request: bool,
 ) -> Result<Response, Problem> {
     let mut ask = Ask::new(client, request);
-    let response = ask.post_following_slash().await?;
+    let response = ask.post_following_slash(memory).await?;
+    if legacy::is_suggested_by(response.status()) && !ask.fields.contains_key(MCP_SESSION) {
+        let known = *memory.dialect.lock();
+        match (known, is_request) {
+            (None | Some(Dialect::Legacy), true) => {
+                return Box::pin(try_legacy(memory, ask, response)).await;
+            }
+            // The session that it would belong to has ended with its call.
+            (Some(Dialect::Legacy), false) => return Ok(StatusCode::ACCEPTED.into_response()),
+            _ => {}
+        }
+    }
     if !is_request {
         return Ok(response);
     }
@@ -173,6 +210,7 @@ impl Ask {
             fields,
             message,
             streams,
+            target: None,
         }
     }
 
@@ -187,11 +225,15 @@ impl Ask {
 
     async fn post(&self) -> Result<Response, Problem> {
         let (fields, message) = (self.fields.clone(), self.message.clone());
-        self.client.request(Method::POST, fields, message).await
+        let request = web::request(Method::POST, Uri::default(), fields, message);
+        match &self.target {
+            Some(target) => Box::pin(self.client.send_to(target.clone(), request)).await,
+            None => self.client.send(request).await,
+        }
     }
 
     /// These callers follow no redirect, so the one that only moves a final slash is taken here.
-    async fn post_following_slash(&mut self) -> Result<Response, Problem> {
+    async fn post_following_slash(&mut self, memory: &Memory) -> Result<Response, Problem> {
         let response = self.post().await?;
         if !matches!(response.status().as_u16(), 307 | 308) {
             return Ok(response);
@@ -206,9 +248,10 @@ impl Ask {
         let service = location
             .strip_prefix(crate::transport::MCP_ROUTE)
             .unwrap_or_default();
-        if crate::web::path::shift(service).1 != other {
+        if web::path::shift(service).1 != other {
             return Ok(response);
         }
+        memory.other_slash.store(other == "/", Ordering::Relaxed);
         other.clone_into(&mut self.client.suffix);
         Box::pin(self.post()).await
     }
@@ -245,10 +288,12 @@ impl Refusal {
         Some(Message::parse(self.0.body()).ok()?.error_object()?.code)
     }
 
+    /// The Python SDK reports the missing metadata as invalid params.
     fn wants_stateless(&self) -> bool {
+        use self::stateless::{HEADER_MISMATCH, UNSUPPORTED_VERSION};
         matches!(
             self.code(),
-            Some(stateless::HEADER_MISMATCH | stateless::UNSUPPORTED_VERSION)
+            Some(HEADER_MISMATCH | UNSUPPORTED_VERSION | jsonrpc::INVALID_PARAMS)
         )
     }
 }
@@ -259,6 +304,14 @@ async fn hold(response: Response) -> Result<http::Response<Bytes>, Problem> {
     Ok(http::Response::from_parts(head, content))
 }
 
+/// It offers no capabilities, so that the server asks nothing back.
+fn initialize(version: &str) -> Bytes {
+    jsonrpc::to_bytes(&json!({
+        "jsonrpc": "2.0", "id": 0, "method": "initialize",
+        "params": { "protocolVersion": version, "capabilities": {}, "clientInfo": client_info() },
+    }))
+}
+
 fn client_info() -> serde_json::Value {
-    serde_json::json!({ "name": "sapwood", "version": env!("CARGO_PKG_VERSION") })
+    json!({ "name": "sapwood", "version": env!("CARGO_PKG_VERSION") })
 }

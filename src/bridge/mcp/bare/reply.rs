@@ -6,6 +6,7 @@ use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::stream;
+use http::response::Parts;
 use http::{HeaderValue, Method, header};
 
 use super::{Ask, hold};
@@ -42,7 +43,7 @@ impl Reply {
     }
 
     /// Gives `response` the form and the id that the caller expects.
-    pub async fn finish(mut self, response: Response) -> Result<Response, Problem> {
+    pub async fn finish(self, response: Response) -> Result<Response, Problem> {
         if !headers::is_event_stream(response.headers()) {
             if self.callers_id.is_none() {
                 return Ok(response);
@@ -51,16 +52,26 @@ impl Reply {
                 .await?
                 .map(|json| self.restore_id(json).into()));
         }
-        let (mut head, content) = response.into_parts();
-        let mut events = Events::new(content);
+        let (head, content) = response.into_parts();
+        self.read(head, Events::new(content)).await
+    }
+
+    /// Like [`Self::finish`], for a stream that is already being read.
+    pub async fn read(mut self, mut head: Parts, mut events: Events) -> Result<Response, Problem> {
         if self.ask.streams {
             return Ok(Response::from_parts(head, self.stream(events)));
         }
+        let json = self.response(&mut events).await?;
+        drain(events);
+        head.headers.insert(header::CONTENT_TYPE, headers::JSON);
+        Ok(Response::from_parts(head, json.into()))
+    }
+
+    /// Reads up to the next response.
+    pub async fn response(&mut self, events: &mut Events) -> Result<Bytes, Problem> {
         loop {
-            if let Item::Response(json) = self.next(&mut events).await? {
-                drain(events);
-                head.headers.insert(header::CONTENT_TYPE, headers::JSON);
-                return Ok(Response::from_parts(head, json.into()));
+            if let Item::Response(json) = self.next(events).await? {
+                return Ok(json);
             }
         }
     }
@@ -116,7 +127,8 @@ impl Reply {
     }
 
     fn note_position(&mut self, event: &Event) {
-        if let Some(id) = event.field("id") {
+        // In the HTTP+SSE transport a new stream is a new session, so there is nothing to resume.
+        if let Some(id) = event.field("id").filter(|_| self.ask.target.is_none()) {
             self.last_event = HeaderValue::from_bytes(id).ok();
         }
         let millis = event

@@ -7,11 +7,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::reply::Reply;
-use super::{Ask, Attempt, Refusal, client_info, hold, wants_opening};
+use super::{Ask, Attempt, INITIALIZED, Refusal, hold, initialize, wants_opening};
 use crate::bridge::mcp::backend::Client;
 use crate::identity::PeerId;
 use crate::idle_map::IdleMap;
@@ -74,7 +73,6 @@ pub async fn attempt(sessions: &Sessions, ask: &Ask) -> Result<Attempt, Problem>
 }
 
 impl Session {
-    /// Opens it with no capabilities, so that the server asks nothing back.
     async fn open(ask: &Ask) -> Result<Result<Self, Refusal>, Problem> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -82,11 +80,7 @@ impl Session {
             protocol_version: String,
         }
 
-        let params =
-            json!({ "protocolVersion": VERSION, "capabilities": {}, "clientInfo": client_info() });
-        let initialize =
-            json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
-        let reply = ask.aside(jsonrpc::to_bytes(&initialize)).answer().await?;
+        let reply = ask.aside(initialize(VERSION)).answer().await?;
         let result = Message::parse(reply.body()).unwrap_or_default().result;
         let version = result.and_then(jsonrpc::view::<Initialized>);
         let version =
@@ -106,8 +100,7 @@ impl Session {
             fields,
             next_id: AtomicU64::new(1),
         };
-        let initialized = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
-        hold(session.enter(ask, initialized.into()).post().await?).await?;
+        hold(session.enter(ask, INITIALIZED).post().await?).await?;
         Ok(Ok(session))
     }
 
