@@ -35,7 +35,7 @@ pub async fn change(State(bridge): Ctx, content: Body) -> Result<Json<Vec<Grant>
     } = body::read_json(content).await?;
     let scopes = match (scopes.is_empty(), granted) {
         (false, _) => scopes,
-        (true, false) => usable_by(&bridge, peer),
+        (true, false) => usable_by(&bridge, peer).await,
         (true, true) => return Err(Problem::bad_request("name at least one scope to grant")),
     };
     let mut made = Vec::new();
@@ -53,12 +53,22 @@ pub async fn change(State(bridge): Ctx, content: Body) -> Result<Json<Vec<Grant>
     Ok(Json(made))
 }
 
-fn usable_by(bridge: &Bridge, peer: PeerId) -> BTreeSet<Scope> {
+async fn usable_by(bridge: &Bridge, peer: PeerId) -> BTreeSet<Scope> {
     let granted = bridge.grants.list().into_iter();
     let granted = granted.filter(|grant| grant.peer == peer && grant.granted);
-    let allowed = bridge
-        .services
-        .usable_by(Caller::Peer(peer), &bridge.grants);
+    let allowed = usable_services(bridge, Caller::Peer(peer)).await;
     let allowed = allowed.into_iter().map(Scope::Service);
     granted.map(|grant| grant.scope).chain(allowed).collect()
+}
+
+/// The services that `caller` may use, here and behind an external router.
+pub async fn usable_services(bridge: &Bridge, caller: Caller) -> BTreeSet<String> {
+    let mut names = BTreeSet::from_iter(bridge.services.usable_by(caller, &bridge.grants));
+    if let Some(router) = &bridge.mcp.external {
+        names.extend(router.services().await.into_iter().filter(|name| {
+            let (scope, allow) = (Scope::Service(name.clone()), &bridge.config.router_allow);
+            bridge.services.get(name).is_none() && bridge.grants.permit(caller, &scope, allow)
+        }));
+    }
+    names
 }

@@ -1,22 +1,20 @@
 //! The built-in agent: one skill for each MCP service that the caller may use.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::{StatusCode, header};
+use http::StatusCode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::card;
 use super::tasks::{Task, Tasks, Version};
-use crate::access::{Caller, Scope};
-use crate::bridge::Bridge;
+use crate::access::Caller;
 use crate::bridge::call::Call;
 use crate::bridge::mcp::{self, Routing};
+use crate::bridge::{Bridge, grants};
 use crate::web::jsonrpc::{self, Message};
 use crate::web::{Problem, body};
 
@@ -51,16 +49,7 @@ struct TaskParams {
 }
 
 pub async fn card(bridge: &Bridge, caller: Caller) -> Response {
-    let mut services = BTreeSet::from_iter(bridge.services.usable_by(caller, &bridge.grants));
-    if let Some(router) = &bridge.mcp.external {
-        services.extend(router.services().await.into_iter().filter(|name| {
-            let scope = Scope::Service(name.clone());
-            bridge.services.get(name).is_none()
-                && bridge
-                    .grants
-                    .permit(caller, &scope, &bridge.config.router_allow)
-        }));
-    }
+    let services = grants::usable_services(bridge, caller).await;
     let skill = |name: String| {
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/list" });
         json!({
@@ -89,10 +78,7 @@ pub async fn card(bridge: &Bridge, caller: Caller) -> Response {
         "defaultOutputModes": ["text/plain", "application/json"],
         "skills": services.into_iter().map(skill).collect::<Value>(),
     }));
-    let tag = card::etag(&card);
-    let mut response = body::json(card);
-    response.headers_mut().insert(header::ETAG, tag);
-    response
+    body::json(card)
 }
 
 pub async fn answer(bridge: &Arc<Bridge>, tasks: &Tasks, call: Call) -> Result<Response, Problem> {

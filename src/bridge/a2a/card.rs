@@ -21,6 +21,14 @@ const LISTS: [(&str, &str); 2] = [
 /// The card's own `url` has its binding in this member.
 const PREFERRED: &str = "preferredTransport";
 
+/// The members above as Protocol Buffers name them, which clients accept too.
+const PROTO_NAMES: [(&str, &str); 4] = [
+    ("supported_interfaces", LISTS[0].0),
+    ("protocol_binding", LISTS[0].1),
+    ("additional_interfaces", LISTS[1].0),
+    ("preferred_transport", PREFERRED),
+];
+
 /// The sub-path `/agents` is reserved, so an interface there is published below this.
 const ESCAPE: &str = "/_";
 
@@ -67,6 +75,7 @@ pub struct Layout(Vec<Interface>);
 
 impl Layout {
     pub fn of(card: &Object) -> Self {
+        let card = &with_json_names(card.clone());
         let listed = |(list, binding): (&str, &'static str)| {
             let entries = entries(card, list).unwrap_or_default().into_iter();
             entries.filter_map(move |entry| Interface::read(&entry, binding))
@@ -150,7 +159,8 @@ fn is_rest_operation(at: &str) -> bool {
 
 /// Points a card's URLs below `base`, and removes what cannot be reached there. With
 /// `json_rpc_only`, that is everything but JSON-RPC calls with one reply.
-pub fn rewrite(mut card: Object, base: &str, json_rpc_only: bool) -> Object {
+pub fn rewrite(card: Object, base: &str, json_rpc_only: bool) -> Object {
+    let mut card = with_json_names(card);
     let layout = Layout::of(&card);
     let relocate = |entry: &Object, binding| {
         let interface = Interface::read(entry, binding)?;
@@ -208,7 +218,17 @@ fn text(entry: &Object, member: &str) -> Option<String> {
 /// The objects in a list, if the card has that member at all.
 fn entries(card: &Object, list: &str) -> Option<Vec<Object>> {
     let items: Vec<&RawValue> = jsonrpc::view(card.get(list)?).unwrap_or_default();
-    Some(items.into_iter().filter_map(jsonrpc::view).collect())
+    let objects = items.into_iter().filter_map(jsonrpc::view);
+    Some(objects.map(with_json_names).collect())
+}
+
+fn with_json_names(mut object: Object) -> Object {
+    for (proto, json) in PROTO_NAMES {
+        if let Some(value) = object.shift_remove(proto) {
+            object.entry(json.into()).or_insert(value);
+        }
+    }
+    object
 }
 
 #[cfg(test)]
@@ -245,6 +265,17 @@ mod tests {
             ],
         });
         assert_eq!(rewritten, expected);
+    }
+
+    #[test]
+    fn a_card_in_proto_spelling_is_rewritten_too() {
+        let interface = json!({ "url": "http://agent/rest", "protocol_binding": "HTTP+JSON" });
+        let card = jsonrpc::raw(&json!({ "supported_interfaces": [interface] }));
+        let rewritten = rewrite(jsonrpc::view(&card).unwrap(), "B", false);
+        assert_eq!(
+            jsonrpc::raw(&rewritten).get(),
+            r#"{"supportedInterfaces":[{"url":"B/rest","protocolBinding":"HTTP+JSON"}]}"#
+        );
     }
 
     #[test]

@@ -66,9 +66,10 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
 
     let near = format!("/a2a/{id}");
     let fields = call.request.headers_mut();
-    // The agent cannot judge a condition on the edited card.
+    // The agent cannot judge a condition or a range on the edited card.
     let edit = card_in.map(|card_in| {
         fields.remove(header::IF_MODIFIED_SINCE);
+        fields.remove(header::RANGE);
         (
             card_in,
             base_url(fields, &near),
@@ -77,7 +78,7 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
     });
     let mut response =
         relay::forward(bridge, peer, [A2A_ROUTE, target].concat(), call.request).await?;
-    if let Some((card_in, base, known)) = edit.filter(|_| response.status() == StatusCode::OK) {
+    if let Some((card_in, base, known)) = edit.filter(|_| response.status().is_success()) {
         response = rewrite(response, card_in, &base, known).await?;
     }
     relay::localise(response, A2A_ROUTE, &near)
@@ -117,7 +118,8 @@ async fn rewrite(
             ))
         })
         .ok_or_else(|| Problem::bad_gateway("the agent's card is not a JSON object"))?;
-    if head.headers.contains_key(header::ETAG) {
+    head.headers.remove(header::ETAG);
+    if card_in == CardIn::Body {
         let tag = card::etag(&edited);
         if known_tag
             .is_some_and(|known| memchr::memmem::find(known.as_bytes(), tag.as_bytes()).is_some())
