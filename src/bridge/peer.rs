@@ -50,3 +50,85 @@ async fn splice(near: OnUpgrade, far: OnUpgrade) {
             tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut TokioIo::new(far)).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use axum::body::Body;
+    use bytes::Bytes;
+    use futures_util::stream;
+    use serde_json::{Map, json};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::sync::mpsc;
+
+    use super::*;
+    use crate::identity::Identity;
+    use crate::mesh::{Mesh, MeshConfig};
+    use crate::transport::{Handler, Marker, Transport};
+    use crate::{Config, Node};
+
+    /// Sends back the request's body as it comes, or after an upgrade, the connection's bytes.
+    async fn echo(mut request: Request) -> Response {
+        let Some(protocol) = request.headers().get(header::UPGRADE).cloned() else {
+            return Response::new(request.into_body());
+        };
+        let upgrade = hyper::upgrade::on(&mut request);
+        tokio::spawn(async {
+            let (mut from, mut to) = tokio::io::split(TokioIo::new(upgrade.await.unwrap()));
+            tokio::io::copy(&mut from, &mut to).await.unwrap();
+            to.shutdown().await.unwrap();
+        });
+        let mut response = Response::new(Body::empty());
+        *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
+        ask_upgrade(response.headers_mut(), Some(protocol));
+        response
+    }
+
+    /// No route that is open to peers does either yet, so the far node is a transport and `echo`.
+    #[tokio::test]
+    async fn bodies_and_upgrades_flow_both_ways_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = Config {
+            state_dir: folder.path().to_owned(),
+            listen: vec!["tls://127.0.0.1:0".parse().unwrap()],
+            api_port: 0,
+            ..Config::default()
+        };
+        let near = Node::start(config).await.unwrap();
+        let (far, marker) = (Identity::generate(), Marker::generate());
+        let links = MeshConfig {
+            peers: near.listening(),
+            listen: Vec::new(),
+            allowed_keys: Vec::new(),
+            node_info: Map::from_iter([(Marker::KEY.into(), json!(marker))]),
+        };
+        let mesh = Mesh::start(&far, links).await.unwrap();
+        let handler: Handler = Arc::new(|_, request| Box::pin(echo(request)));
+        let _far = Transport::start(&far, &Config::default(), marker, mesh, handler);
+
+        let key = std::fs::read_to_string(folder.path().join("operator.key")).unwrap();
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let url = format!("http://{}/peer/{}/echo", near.address(), far.id());
+        let request = |method| client.request(method, &url).bearer_auth(key.trim());
+
+        let (chunks, mut pending) = mpsc::channel::<std::io::Result<Bytes>>(1);
+        let body = reqwest::Body::wrap_stream(stream::poll_fn(move |cx| pending.poll_recv(cx)));
+        let mut response = request(http::Method::PUT).body(body).send().await.unwrap();
+        for text in ["first", "second"] {
+            chunks.send(Ok(text.into())).await.unwrap();
+            assert_eq!(response.chunk().await.unwrap().unwrap(), text);
+        }
+        drop(chunks);
+        assert_eq!(response.chunk().await.unwrap(), None);
+
+        let upgrade = request(http::Method::GET).header("Connection", "upgrade");
+        let response = upgrade.header("Upgrade", "echo").send().await.unwrap();
+        assert_eq!(response.headers()["Upgrade"], "echo");
+        let mut connection = response.upgrade().await.unwrap();
+        connection.write_u32(7).await.unwrap();
+        assert_eq!(connection.read_u32().await.unwrap(), 7);
+        connection.shutdown().await.unwrap();
+        assert_eq!(connection.read(&mut [0]).await.unwrap(), 0);
+    }
+}

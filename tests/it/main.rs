@@ -8,6 +8,7 @@
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping` and `iperf3` |
+//! | `streams::slow` | two minutes |
 //! | `axl` | `AXL_BIN`: an AXL node |
 //! | `axl_python` | root, `AXL_SRC`: AXL's source, and `AXL_PYTHON`: a Python with its requirements |
 
@@ -20,6 +21,7 @@ mod axl_python;
 mod config;
 #[cfg(feature = "demo")]
 mod demo;
+mod grants;
 mod links;
 mod mcp;
 #[cfg(feature = "demo")]
@@ -27,8 +29,11 @@ mod mcp_sessions;
 mod messages;
 mod privileged;
 mod recovery;
+mod redirects;
+mod routes;
 mod services;
 mod soak;
 mod stock;
+mod streams;
 mod support;
 mod topology;

@@ -1,0 +1,148 @@
+//! The class of every route, and `/peer/{id}/…`.
+
+use reqwest::RequestBuilder;
+
+use crate::support::*;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Bridge,
+    Mesh,
+    Operator,
+}
+
+const ROUTES: &[(&str, Class)] = &[
+    ("GET /topology", Class::Bridge),
+    ("POST /send", Class::Bridge),
+    ("GET /recv", Class::Bridge),
+    ("DELETE /recv/{id}", Class::Bridge),
+    ("POST /mcp/{*target}", Class::Bridge),
+    ("GET /a2a/{*target}", Class::Bridge),
+    ("POST /register", Class::Bridge),
+    ("DELETE /register/{service}", Class::Bridge),
+    ("GET /services", Class::Bridge),
+    ("GET /health", Class::Bridge),
+    ("POST /route", Class::Bridge),
+    ("POST /mesh/inbox", Class::Mesh),
+    ("POST /mesh/mcp/{*target}", Class::Mesh),
+    ("GET /mesh/a2a", Class::Mesh),
+    ("GET /mesh/a2a/{*target}", Class::Mesh),
+    ("GET /inbox", Class::Operator),
+    ("DELETE /inbox", Class::Operator),
+    ("GET /grants", Class::Operator),
+    ("POST /grants", Class::Operator),
+    ("GET /peer/{*target}", Class::Operator),
+];
+
+/// A router cannot list its routes, so they are read from where they are declared.
+#[test]
+fn every_route_is_in_the_table() {
+    let literals = include_str!("../../src/bridge/mod.rs")
+        .split('"')
+        .skip(1)
+        .step_by(2);
+    let declared: Vec<_> = literals.filter(|text| text.starts_with('/')).collect();
+    assert!(declared.contains(&"/topology"));
+    for path in declared {
+        let is_listed = |(route, _): &(&str, _)| route.ends_with(&format!(" {path}"));
+        assert!(ROUTES.iter().any(is_listed), "give {path} its class");
+    }
+}
+
+/// The status with which the guard refused the request, if it did.
+async fn refusal(request: RequestBuilder) -> Option<u16> {
+    let response = request.send().await.unwrap();
+    let status = response.status().as_u16();
+    if status == 404 {
+        assert!(!response.text().await.unwrap().starts_with("no route"));
+    }
+    matches!(status, 401 | 403).then_some(status)
+}
+
+#[tokio::test]
+async fn every_route_admits_the_callers_of_its_class() {
+    let trusting = sapwood().set("trusted_clients", ["127.0.0.0/8"]);
+    let [node, other] = line([sapwood(), trusting]).await;
+    let key = node.operator_key().await;
+    for &(route, class) in ROUTES {
+        let (method, pattern) = route.split_once(' ').unwrap();
+        let path = pattern.replace(['{', '*', '}'], "");
+        let request = |at: &Node, path: &str| at.request(method.parse().unwrap(), path);
+        let proxied = |at| request(at, &path).header("X-Forwarded-For", "192.0.2.7");
+        let through = |to: &Node| request(&other, &format!("/peer/{}{path}", to.id));
+        let unless = |admitted: bool, status| (!admitted).then_some(status);
+
+        let (bridge, mesh) = (class == Class::Bridge, class == Class::Mesh);
+        let nested = path.starts_with("/peer");
+        for (caller, request, expected) in [
+            ("the user", request(&node, &path), None),
+            ("a stranger", proxied(&node), Some(401)),
+            ("the key", proxied(&node).bearer_auth(&key), None),
+            ("a trusted client", proxied(&other), unless(bridge, 401)),
+            ("a peer", through(&node), unless(mesh, 403)),
+            (
+                "a peer with the key",
+                through(&node).bearer_auth(&key),
+                unless(mesh, 403),
+            ),
+            ("the own id", through(&other), unless(!nested, 403)),
+        ] {
+            assert_eq!(refusal(request).await, expected, "{caller}: {route}");
+        }
+    }
+    let unlisted = other.get("/unlisted").header("Forwarded", "for=192.0.2.7");
+    assert_eq!(refusal(unlisted).await, Some(401));
+}
+
+#[tokio::test]
+async fn no_spelling_of_a_closed_route_lets_a_peer_in() {
+    let backend = Backend::mcp().await;
+    let [near, far] = pair_serving(&backend).await;
+    far.send(far.id, "private").await;
+    for (path, status) in [
+        ("/recv", "403"),
+        ("//recv", "403"),
+        ("/%72ecv", "403"),
+        ("/mesh/../recv", "400"),
+        ("/mesh/%2e%2e/recv", "400"),
+        ("/mesh/mcp/echo/..%2Fadmin", "400"),
+    ] {
+        let request = format!(
+            "GET /peer/{}{path} HTTP/1.1\r\nHost: localhost\r\n\r\n",
+            far.id
+        );
+        let line = near.raw(request.as_bytes()).await;
+        assert!(line.contains(status), "{path}: {line}");
+    }
+    let odd_method = near.request(
+        http::Method::PUT,
+        &format!("/peer/{}/mesh/mcp/echo", far.id),
+    );
+    odd_method.fetch().await.assert_status(405);
+    backend.assert_never_called();
+    assert_eq!(far.recv().await.body, "private");
+}
+
+#[tokio::test]
+async fn a_tunnel_carries_a_body_but_no_key_and_nothing_that_can_run() {
+    let fields = [("Content-Type", "text/html"), ("Set-Cookie", "a=b")];
+    let backend = Backend::fixed((fields, "<script></script>")).await;
+    let [near, far] = pair_serving(&backend).await;
+    let call = echo(&"x".repeat(3 * MIB)).to_string();
+    let pieces: Vec<_> = call.as_bytes().chunks(MIB).map(<[u8]>::to_vec).collect();
+    let pieces = futures_util::stream::iter(pieces.into_iter().map(std::io::Result::Ok));
+    let reply = (near.post(&format!("/peer/{}/mesh/mcp/echo?a=b", far.id)))
+        .header("X-API-Key", near.operator_key().await)
+        .body(reqwest::Body::wrap_stream(pieces))
+        .fetch()
+        .await;
+    assert_eq!(reply.assert_status(200).body, "<script></script>");
+    assert_eq!(reply.header("Content-Security-Policy"), "sandbox");
+    assert!(!reply.headers.contains_key("Set-Cookie"));
+
+    let seen = backend.last_request();
+    assert!(seen.body == call);
+    assert_eq!(seen.target, "/mcp?a=b");
+    assert_eq!(seen.header("X-API-Key"), None);
+    assert_eq!(seen.header("X-From-Peer-Id").unwrap(), near.id.to_string());
+}
