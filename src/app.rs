@@ -1,13 +1,14 @@
 //! The one HTTP application. A request enters from a local socket or from a peer, passes the
 //! guard, and reaches handlers that cannot tell which way it came.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
 use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
 use http::request::Parts;
+use tokio::sync::SetOnce;
 use tower::ServiceExt;
 
 use crate::access::{Caller, Guard, LocalClient};
@@ -18,8 +19,9 @@ use crate::web::Problem;
 pub struct App {
     id: PeerId,
     guard: Guard,
-    /// Set once the parts exist: they need the transport, which needs the application.
-    routes: OnceLock<Router>,
+    /// Set once the parts exist: they need the transport, which needs the application. A
+    /// request that comes sooner waits.
+    routes: SetOnce<Router>,
 }
 
 impl App {
@@ -27,7 +29,7 @@ impl App {
         Arc::new(Self {
             id,
             guard,
-            routes: OnceLock::new(),
+            routes: SetOnce::new(),
         })
     }
 
@@ -47,7 +49,7 @@ impl App {
             .fallback(unknown)
             .method_not_allowed_fallback(wrong_method);
         // `with_state` turns each handler into a service now, instead of on every request.
-        self.routes.get_or_init(|| routes.with_state(()));
+        let _ = self.routes.set(routes.with_state(()));
     }
 
     /// The entrance for the transport. It does not keep the application alive.
@@ -82,12 +84,9 @@ impl App {
         mut head: Parts,
         body: axum::body::Body,
     ) -> Response {
-        let routes = self
-            .routes
-            .get()
-            .ok_or_else(|| Problem::busy("the node is starting"));
-        match caller.and_then(|caller| Ok((caller, routes?))) {
-            Ok((caller, routes)) => {
+        match caller {
+            Ok(caller) => {
+                let routes = self.routes.wait().await;
                 head.extensions.insert(caller);
                 let Ok(response) = routes
                     .clone()

@@ -5,6 +5,7 @@ mod envelope;
 mod flows;
 mod server;
 mod tcp;
+mod turn;
 
 use std::sync::Arc;
 

@@ -1,26 +1,25 @@
 //! Answering AXL nodes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::body::Body;
-use bytes::Bytes;
-use tokio::sync::{Semaphore, watch};
+use bytes::{Buf, Bytes};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Envelope;
 use super::flows::Flows;
 use super::tcp::{self, Stream};
+use super::turn::{Line, Turn};
 use crate::config::Config;
 use crate::identity::PeerId;
 use crate::mesh::Datagrams;
 use crate::transport::{BodyOnly, Inbound, message_request};
 use crate::web::{body, jsonrpc};
 
-/// How long a new connection that says nothing may hold up the messages behind it.
-const SILENT_TURN: Duration = Duration::from_secs(3);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Server {
@@ -31,39 +30,6 @@ pub struct Server {
     places_per_peer: usize,
     read_timeout: Duration,
     idle_timeout: Duration,
-}
-
-/// The numbers of a peer's connections that may still bring a message. Each connection holds it.
-type Line = Arc<watch::Sender<BTreeSet<u64>>>;
-
-/// A connection's place in line. AXL sends each message on a new connection without waiting for
-/// the last, so only the order of connections keeps a short message behind a long one.
-struct Turn {
-    line: Line,
-    number: u64,
-}
-
-impl Turn {
-    fn join(line: Line, number: u64) -> Self {
-        line.send_if_modified(|waiting| waiting.insert(number));
-        Self { line, number }
-    }
-
-    async fn wait(&self) {
-        let is_first = |waiting: &BTreeSet<u64>| waiting.range(..self.number).next().is_none();
-        let _ = self.line.subscribe().wait_for(is_first).await;
-    }
-
-    fn pass(&self) {
-        self.line
-            .send_if_modified(|waiting| waiting.remove(&self.number));
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        self.pass();
-    }
 }
 
 impl Server {
@@ -113,11 +79,19 @@ impl Server {
     }
 
     async fn serve(&self, peer: PeerId, mut stream: Stream, turn: Turn) -> io::Result<()> {
-        if timeout(SILENT_TURN, stream.readable()).await.is_err() {
-            turn.pass();
-        }
-        while timeout(self.idle_timeout, stream.readable()).await == Ok(true) {
-            let length = timeout(self.read_timeout, stream.read_length()).await??;
+        let mut first = true;
+        loop {
+            // Only a connection's first message is owed a place ahead of later connections.
+            let readable = match std::mem::take(&mut first) {
+                true => timeout(self.idle_timeout, turn.readable(&mut stream)).await,
+                false => timeout(self.idle_timeout, stream.readable()).await,
+            };
+            if readable != Ok(true) {
+                break;
+            }
+            let length = timeout(self.read_timeout, turn.read(&mut stream, 4))
+                .await??
+                .get_u32() as usize;
             let limit = self.inbound.max_message_size;
             if length > limit {
                 return Err(io::Error::other(format!(
@@ -125,7 +99,7 @@ impl Server {
                 )));
             }
             let _held = stream.alongside(self.inbound.budget.wait_for(length)).await;
-            let message = timeout(self.read_timeout, stream.read(length)).await??;
+            let message = timeout(self.read_timeout, turn.read(&mut stream, length)).await??;
             if let Some(envelope) = Envelope::parse(&message) {
                 turn.pass();
                 let call = timeout(self.idle_timeout, self.answer(peer, &envelope));

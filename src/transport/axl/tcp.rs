@@ -22,6 +22,10 @@ const WINDOW: usize = 256 << 10;
 /// How long the other end may go without acknowledging anything that we have sent.
 const ACK_TIMEOUT: Duration = Duration::from_secs(9);
 
+/// A restarted AXL node loses the first packets that reach it, and TCP's own back-off would leave
+/// it unused for seconds after that.
+const SYN_INTERVAL: Duration = Duration::from_millis(400);
+
 /// Resets the connection if dropped before it has closed.
 pub struct Stream {
     flow: Flow,
@@ -38,9 +42,13 @@ impl Stream {
         socket
             .connect(stream.host.interface.context(), remote, id.local_port)
             .map_err(io::Error::other)?;
-        stream
-            .until(|socket| socket.state() != State::SynSent)
-            .await;
+        stream.host.wire.recording = Some(Vec::new());
+        stream.host.transmit();
+        let syn = stream.host.wire.recording.take().unwrap_or_default();
+        let answered = |socket: &mut Socket<'_>| socket.state() != State::SynSent;
+        while timeout(SYN_INTERVAL, stream.until(answered)).await.is_err() {
+            stream.flow.mesh().send(id.peer, Protocol::Ipv6, &syn);
+        }
         if !stream.socket().is_active() {
             return Err(ErrorKind::ConnectionRefused.into());
         }
@@ -84,16 +92,21 @@ impl Stream {
     pub async fn read(&mut self, count: usize) -> io::Result<Bytes> {
         let mut bytes = Vec::with_capacity(count);
         while bytes.len() < count {
-            if !self.readable().await {
-                return Err(ErrorKind::UnexpectedEof.into());
-            }
-            let take = |ready: &mut [u8]| {
-                let taken = ready.len().min(count - bytes.len());
-                (taken, bytes.extend_from_slice(&ready[..taken]))
-            };
-            self.socket().recv(take).map_err(io::Error::other)?;
+            self.read_more(&mut bytes, count).await?;
         }
         Ok(bytes.into())
+    }
+
+    /// Adds at least one byte to `bytes`, up to a length of `count`.
+    pub async fn read_more(&mut self, bytes: &mut Vec<u8>, count: usize) -> io::Result<()> {
+        if !self.readable().await {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let take = |ready: &mut [u8]| {
+            let taken = ready.len().min(count - bytes.len());
+            (taken, bytes.extend_from_slice(&ready[..taken]))
+        };
+        self.socket().recv(take).map_err(io::Error::other)
     }
 
     /// Sends a message with its length, and returns when every byte has been acknowledged.
@@ -197,6 +210,7 @@ impl Host {
             mesh: mesh.clone(),
             peer,
             arrived: None,
+            recording: None,
         };
         let mut config = Config::new(HardwareAddress::Ip);
         config.random_seed = rand::random();
@@ -235,19 +249,21 @@ struct Wire {
     mesh: Mesh,
     peer: PeerId,
     arrived: Option<Bytes>,
+    /// While set, it holds the last packet sent.
+    recording: Option<Vec<u8>>,
 }
 
 struct Arrived(Bytes);
 
 impl Device for Wire {
     type RxToken<'a> = Arrived;
-    type TxToken<'a> = &'a Self;
+    type TxToken<'a> = &'a mut Self;
 
-    fn receive(&mut self, _: smoltcp::time::Instant) -> Option<(Arrived, &Self)> {
+    fn receive(&mut self, _: smoltcp::time::Instant) -> Option<(Arrived, &mut Self)> {
         Some((Arrived(self.arrived.take()?), self))
     }
 
-    fn transmit(&mut self, _: smoltcp::time::Instant) -> Option<&Self> {
+    fn transmit(&mut self, _: smoltcp::time::Instant) -> Option<&mut Self> {
         Some(self)
     }
 
@@ -265,11 +281,14 @@ impl RxToken for Arrived {
     }
 }
 
-impl TxToken for &Wire {
+impl TxToken for &mut Wire {
     fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, length: usize, write: F) -> R {
         let mut packet = vec![0; length];
         let outcome = write(&mut packet);
         self.mesh.send(self.peer, Protocol::Ipv6, &packet);
+        if let Some(last) = &mut self.recording {
+            *last = packet;
+        }
         outcome
     }
 }

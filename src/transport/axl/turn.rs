@@ -1,0 +1,72 @@
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::tcp::Stream;
+
+/// How long a connection that says nothing may hold up the messages behind it.
+const SILENT_TURN: Duration = Duration::from_secs(2);
+
+/// The numbers of a peer's connections that may still bring a message. Each connection holds it.
+pub type Line = Arc<watch::Sender<BTreeSet<u64>>>;
+
+/// A connection's place in line. AXL sends each message on a new connection without waiting for
+/// the last, so only the order of connections keeps a short message behind a long one.
+pub struct Turn {
+    line: Line,
+    number: u64,
+}
+
+impl Turn {
+    pub fn join(line: Line, number: u64) -> Self {
+        let turn = Self { line, number };
+        turn.claim();
+        turn
+    }
+
+    /// Reads `count` bytes. While the sender is silent, as it is for good if it has died, the
+    /// connections behind it may go first.
+    pub async fn read(&self, stream: &mut Stream, count: usize) -> io::Result<Bytes> {
+        let mut bytes = Vec::with_capacity(count);
+        while bytes.len() < count {
+            self.readable(stream).await;
+            stream.read_more(&mut bytes, count).await?;
+        }
+        Ok(bytes.into())
+    }
+
+    pub async fn readable(&self, stream: &mut Stream) -> bool {
+        if timeout(SILENT_TURN, stream.readable()).await.is_err() {
+            self.pass();
+        }
+        let readable = stream.readable().await;
+        self.claim();
+        readable
+    }
+
+    fn claim(&self) {
+        self.line
+            .send_if_modified(|waiting| waiting.insert(self.number));
+    }
+
+    pub async fn wait(&self) {
+        let is_first = |waiting: &BTreeSet<u64>| waiting.range(..self.number).next().is_none();
+        let _ = self.line.subscribe().wait_for(is_first).await;
+    }
+
+    pub fn pass(&self) {
+        self.line
+            .send_if_modified(|waiting| waiting.remove(&self.number));
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.pass();
+    }
+}
