@@ -35,6 +35,7 @@ mod idle_map;
 mod listener;
 pub mod mesh;
 mod node;
+mod process;
 mod store;
 mod transport;
 mod web;

@@ -50,6 +50,7 @@ pub async fn change(State(bridge): Ctx, content: Body) -> Result<Json<Vec<Grant>
             granted,
         });
     }
+    bridge.services.dismiss_refused(&bridge.grants, bridge.id);
     Ok(Json(made))
 }
 

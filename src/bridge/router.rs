@@ -8,24 +8,25 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::mcp::{self, Routed, Routing};
 use super::{Bridge, Ctx};
-use crate::access::{Allow, Caller, Endpoint, Scope};
-use crate::config::ServiceConfig;
+use crate::access::{Allow, Caller, Scope};
+use crate::config::{ServiceConfig, Source};
 use crate::web::{Problem, body};
 
 #[derive(Deserialize)]
 struct Registration {
     service: String,
-    endpoint: Endpoint,
-    allow: Option<Allow>,
+    #[serde(flatten)]
+    settings: Map<String, Value>,
 }
 
 #[derive(Serialize)]
 pub struct Listing {
-    endpoint: Endpoint,
+    /// The URL, or `stdio:` and the command. Arguments and variables may hold secrets.
+    endpoint: String,
     registered_at: String,
     healthy: bool,
     allow: Allow,
@@ -45,11 +46,18 @@ async fn publish(
     caller: Caller,
     registration: Registration,
 ) -> Result<String, Problem> {
-    let name = registration.service;
-    let config = ServiceConfig {
-        url: registration.endpoint,
-        allow: registration.allow.unwrap_or(Allow::Anyone),
-    };
+    let Registration {
+        service: name,
+        mut settings,
+    } = registration;
+    // AXL's router passes over keys that it does not know.
+    let known = ["endpoint", "command", "args", "env", "cwd", "allow"];
+    settings.retain(|key, value| known.contains(&key.as_str()) && !value.is_null());
+    // Only a URL is open to all by default, as in AXL.
+    if !settings.contains_key("command") {
+        settings.entry("allow").or_insert(json!(Allow::Anyone));
+    }
+    let config = ServiceConfig::deserialize(settings).map_err(Problem::bad_request)?;
     bridge
         .services
         .publish(caller, &name, config.clone())
@@ -64,6 +72,7 @@ async fn publish(
         }
     }
     bridge.grants.recheck();
+    bridge.services.dismiss_refused(&bridge.grants, bridge.id);
     Ok(name)
 }
 
@@ -86,7 +95,10 @@ fn report(status: &str, outcome: Result<String, Problem>) -> Response {
 pub async fn list(State(bridge): Ctx) -> Json<BTreeMap<String, Listing>> {
     let listings = bridge.services.all().into_iter().map(|(name, service)| {
         let listing = Listing {
-            endpoint: service.config.url.clone(),
+            endpoint: match &service.config.source {
+                Source::Url(url) => url.as_str().to_owned(),
+                Source::Command(program) => format!("stdio:{}", program.command),
+            },
             registered_at: service.registered_at.to_rfc3339(),
             healthy: service.server.is_healthy(),
             allow: service.config.allow.clone(),

@@ -7,9 +7,9 @@ use chrono::{DateTime, SubsecRound, Utc};
 use http::StatusCode;
 use parking_lot::RwLock;
 
-use super::mcp::Server;
+use super::mcp::{Roster, Server};
 use crate::access::{Caller, Grants, Outbound, Scope};
-use crate::config::{Config, ServiceConfig, check_service_name};
+use crate::config::{Config, ServiceConfig, Source, check_service_name};
 use crate::identity::PeerId;
 use crate::store::Database;
 use crate::web::{Problem, jsonrpc};
@@ -43,6 +43,7 @@ pub struct Service {
 pub struct Services {
     database: Database,
     outbound: Outbound,
+    roster: Arc<Roster>,
     table: RwLock<BTreeMap<String, Arc<Service>>>,
 }
 
@@ -62,6 +63,7 @@ impl Services {
         let services = Self {
             database,
             outbound,
+            roster: Arc::default(),
             table: RwLock::default(),
         };
         for (name, stored, by_operator, at) in rows {
@@ -73,6 +75,10 @@ impl Services {
             services.insert(name, serde_json::from_str(&stored)?, publisher, at.parse()?);
         }
         for (name, service) in config.services.clone() {
+            // The rest of the node is of use meanwhile, and the command may yet be installed.
+            if let Err(fault) = check_command(&service.source).await {
+                tracing::warn!("service {name}: {fault}");
+            }
             services.insert(name, service, Publisher::ConfigFile, now());
         }
         Ok(services)
@@ -103,6 +109,16 @@ impl Services {
             .any(|service| service.config.allow.names(peer))
     }
 
+    /// Stops the processes of peers that may no longer use their service.
+    pub fn dismiss_refused(&self, grants: &Grants, own_id: PeerId) {
+        for (name, service) in self.all() {
+            let (scope, allow) = (Scope::Service(name), &service.config.allow);
+            let is_refused =
+                |peer| peer != own_id && !grants.permit(Caller::Peer(peer), &scope, allow);
+            service.server.dismiss(is_refused);
+        }
+    }
+
     pub async fn publish(
         &self,
         caller: Caller,
@@ -111,6 +127,12 @@ impl Services {
     ) -> Result<(), Problem> {
         check_service_name(name)?;
         let (publisher, at) = (Publisher::of(caller), now());
+        if matches!(config.source, Source::Command(_)) && publisher < Publisher::Operator {
+            return Err(Problem::forbidden(
+                "a command needs the operator's key: use `sapwood serve`, or the config file",
+            ));
+        }
+        check_command(&config.source).await?;
         let stored = jsonrpc::raw(&config);
         // The database's lock also keeps two changes to one name from crossing.
         let publish = |db: &mut rusqlite::Connection| {
@@ -139,7 +161,9 @@ impl Services {
                 return Ok(Err(refusal));
             }
             db.execute("DELETE FROM services WHERE name = ?", [name])?;
-            self.table.write().remove(name);
+            if let Some(old) = self.table.write().remove(name) {
+                old.server.retire();
+            }
             Ok(Ok(()))
         };
         self.database.with(withdraw).await?
@@ -164,10 +188,17 @@ impl Services {
     fn insert(&self, name: String, config: ServiceConfig, publisher: Publisher, at: DateTime<Utc>) {
         let mut table = self.table.write();
         // A server that is published again as it was keeps its sessions.
-        let same = table.get(&name).filter(|old| old.config.url == config.url);
-        let server = match same {
-            Some(old) => old.server.clone(),
-            None => Arc::new(Server::new(&name, &config, self.outbound.clone())),
+        let server = match table.get(&name) {
+            Some(old) if old.config.source == config.source => old.server.clone(),
+            old => {
+                old.inspect(|old| old.server.retire());
+                Arc::new(Server::new(
+                    &name,
+                    &config.source,
+                    &self.outbound,
+                    &self.roster,
+                ))
+            }
         };
         let service = Service {
             config,
@@ -177,6 +208,17 @@ impl Services {
         };
         table.insert(name, Arc::new(service));
     }
+}
+
+async fn check_command(source: &Source) -> Result<(), Problem> {
+    let Source::Command(program) = source.clone() else {
+        return Ok(());
+    };
+    let found = tokio::task::spawn_blocking(move || program.locate()).await;
+    found
+        .map_err(Problem::internal)?
+        .map(drop)
+        .map_err(Problem::bad_request)
 }
 
 pub fn not_found(name: &str) -> Problem {

@@ -1,6 +1,7 @@
 //! The command line. Apart from running the node, each command is a client of its HTTP API.
 
 mod api;
+mod connect;
 mod grants;
 mod run;
 mod serve;
@@ -52,6 +53,8 @@ enum Command {
     Serve(serve::Serve),
     /// Stop publishing an MCP server
     Unserve(serve::Unserve),
+    /// Act as a stdio MCP server that stands for a peer's service
+    Connect(connect::Connect),
     /// Let a peer use something
     Grant(grants::Grant),
     /// Stop a peer from using something, at once
@@ -98,6 +101,7 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         }
         Command::Serve(serve) => serve.run(&api()?).await,
         Command::Unserve(unserve) => unserve.run(&api()?).await,
+        Command::Connect(connect) => connect.run(arguments.config.as_deref()).await,
         Command::Grant(grant) => grant.run(&api()?).await,
         Command::Revoke(revoke) => revoke.run(&api()?).await,
         Command::Grants => grants::list(&api()?).await,

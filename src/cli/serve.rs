@@ -1,5 +1,8 @@
 //! `sapwood serve` and `sapwood unserve`.
 
+use std::collections::BTreeMap;
+
+use anyhow::Context;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -10,6 +13,7 @@ use crate::identity::PeerId;
 use crate::web::path;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("server").required(true))]
 pub struct Serve {
     /// The name that peers call it by
     name: String,
@@ -19,8 +23,16 @@ pub struct Serve {
     allow: Vec<String>,
 
     /// The server's URL
-    #[arg(long)]
-    url: Endpoint,
+    #[arg(long, group = "server")]
+    url: Option<Endpoint>,
+
+    /// A variable for the command. With no value, it takes the one that it has here
+    #[arg(long, value_name = "NAME[=VALUE]", conflicts_with = "url")]
+    env: Vec<String>,
+
+    /// A stdio server, which the node runs in this folder and with this PATH
+    #[arg(last = true, group = "server")]
+    command: Vec<String>,
 }
 
 impl Serve {
@@ -29,13 +41,39 @@ impl Serve {
         struct Topology {
             our_public_key: PeerId,
         }
-        let registration =
-            json!({ "service": self.name, "endpoint": self.url, "allow": self.allow });
+        let mut registration = match self.command.split_first() {
+            None => json!({ "endpoint": self.url }),
+            Some((command, args)) => {
+                let cwd = std::env::current_dir().context("cannot tell the working folder")?;
+                let cwd = cwd
+                    .to_str()
+                    .context("the working folder's name is not UTF-8")?;
+                json!({ "command": command, "args": args, "env": self.variables()?, "cwd": cwd })
+            }
+        };
+        registration["service"] = json!(self.name);
+        registration["allow"] = json!(self.allow);
         api.post::<IgnoredAny>("/register", &registration).await?;
         let id = api.get::<Topology>("/topology").await?.our_public_key;
         let name = path::encode(&self.name);
         println!("Published. Those peers reach it at http://127.0.0.1:9002/mcp/{id}/{name}");
         Ok(())
+    }
+
+    /// `PATH` goes along too, since a script finds its interpreter by it.
+    fn variables(&self) -> anyhow::Result<BTreeMap<&str, String>> {
+        let mut variables = BTreeMap::from_iter(std::env::var("PATH").map(|path| ("PATH", path)));
+        for entry in &self.env {
+            let (name, value) = match entry.split_once('=') {
+                Some((name, value)) => (name, value.to_owned()),
+                None => (
+                    &**entry,
+                    std::env::var(entry).with_context(|| format!("--env {entry}"))?,
+                ),
+            };
+            variables.insert(name, value);
+        }
+        Ok(variables)
     }
 }
 

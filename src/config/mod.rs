@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-pub use self::values::{Cidr, HexKey, ServiceConfig, check_service_name};
+pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
 use crate::access::{Allow, Endpoint};
 use crate::identity::{Identity, PeerId};
 use crate::mesh::LinkUri;

@@ -3,6 +3,7 @@
 pub mod body;
 pub mod headers;
 pub mod jsonrpc;
+pub mod mcp;
 pub mod path;
 mod problem;
 pub mod sse;

@@ -33,6 +33,7 @@ mod redirects;
 mod routes;
 mod services;
 mod soak;
+mod stdio;
 mod stock;
 mod streams;
 mod support;

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri};
 
+use super::stdio::{self, Roster};
 use crate::access::{Endpoint, Outbound};
 use crate::bridge::relay;
-use crate::config::ServiceConfig;
+use crate::config::Source;
 use crate::identity::PeerId;
 use crate::transport::MCP_ROUTE;
 use crate::web::{self, Problem, headers, path};
@@ -18,24 +19,75 @@ use crate::web::{self, Problem, headers, path};
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Backend {
-    name: String,
-    endpoint: Endpoint,
-    outbound: Outbound,
+    kind: Kind,
     healthy: AtomicBool,
 }
 
+enum Kind {
+    Http(Http),
+    Stdio(stdio::Server),
+}
+
 impl Backend {
-    pub fn new(name: &str, config: &ServiceConfig, outbound: Outbound) -> Self {
+    pub fn new(name: &str, source: &Source, outbound: &Outbound, roster: &Arc<Roster>) -> Self {
+        let kind = match source.clone() {
+            Source::Url(endpoint) => Kind::Http(Http {
+                name: name.to_owned(),
+                endpoint,
+                outbound: outbound.clone(),
+            }),
+            Source::Command(program) => {
+                Kind::Stdio(stdio::Server::new(name, program, roster.clone()))
+            }
+        };
         Self {
-            name: name.to_owned(),
-            endpoint: config.url.clone(),
-            outbound,
+            kind,
             healthy: AtomicBool::new(true),
         }
     }
 
     pub fn is_healthy(&self) -> bool {
         self.healthy.load(Ordering::Relaxed)
+    }
+
+    pub fn stdio(&self) -> Option<&stdio::Server> {
+        match &self.kind {
+            Kind::Http(_) => None,
+            Kind::Stdio(server) => Some(server),
+        }
+    }
+}
+
+/// A server that runs by itself, at a URL.
+struct Http {
+    name: String,
+    endpoint: Endpoint,
+    outbound: Outbound,
+}
+
+impl Http {
+    async fn send(
+        &self,
+        from: PeerId,
+        target: String,
+        mut request: Request<Bytes>,
+    ) -> Result<Response, Problem> {
+        *request.uri_mut() = path::to_uri(target)?;
+        let name = HeaderValue::from_str(&self.name).map_err(Problem::bad_request)?;
+        request.headers_mut().insert(headers::SERVICE, name);
+        request
+            .headers_mut()
+            .insert(headers::FROM_PEER, from.into());
+
+        let outcome = self.outbound.send(&self.endpoint, request).await;
+        let mut response = outcome.map_err(|error| {
+            Problem::bad_gateway(format_args!(
+                "service {} did not answer: {error}",
+                self.name
+            ))
+        })?;
+        headers::clean_response(response.headers_mut());
+        relay::map_location(response, |location| self.locate(location))
     }
 
     /// The server's path and query for what follows the service's name in the caller's URL.
@@ -107,7 +159,10 @@ impl Client {
 
     /// The path and query on the server that a URL of its own names.
     pub fn resolve(&self, reference: &str) -> Option<String> {
-        self.backend.endpoint.resolve(reference)
+        match &self.backend.kind {
+            Kind::Http(http) => http.endpoint.resolve(reference),
+            Kind::Stdio(_) => None,
+        }
     }
 
     pub async fn request(
@@ -121,37 +176,32 @@ impl Client {
     }
 
     pub async fn send(&self, request: Request<Bytes>) -> Result<Response, Problem> {
-        self.send_to(self.backend.target(&self.suffix), request)
-            .await
+        let target = match &self.backend.kind {
+            Kind::Http(http) => http.target(&self.suffix),
+            Kind::Stdio(_) => self.suffix.clone(),
+        };
+        self.send_to(target, request).await
     }
 
     /// Sends to a path and query that the server itself has named.
     pub async fn send_to(
         &self,
         target: String,
-        mut request: Request<Bytes>,
+        request: Request<Bytes>,
     ) -> Result<Response, Problem> {
-        let backend = &*self.backend;
-        *request.uri_mut() = path::to_uri(target)?;
-        let name = HeaderValue::from_str(&backend.name).map_err(Problem::bad_request)?;
-        request.headers_mut().insert(headers::SERVICE, name);
-        request
-            .headers_mut()
-            .insert(headers::FROM_PEER, self.from.into());
-
-        let outcome = backend.outbound.send(&backend.endpoint, request).await;
-        let healthy = outcome
-            .as_ref()
-            .is_ok_and(|reply| !reply.status().is_server_error());
-        backend.healthy.store(healthy, Ordering::Relaxed);
-        let mut response = outcome.map_err(|error| {
-            Problem::bad_gateway(format_args!(
-                "service {} did not answer: {error}",
-                backend.name
-            ))
-        })?;
-        headers::clean_response(response.headers_mut());
-        relay::map_location(response, |location| backend.locate(location))
+        let outcome = match &self.backend.kind {
+            Kind::Http(http) => http.send(self.from, target, request).await,
+            // Boxed, so that calls to other servers do not carry its state.
+            Kind::Stdio(server) => Box::pin(server.serve(self.from, &target, request)).await,
+        };
+        let healthy = match &outcome {
+            Ok(reply) => !reply.status().is_server_error(),
+            Err(problem) if problem.status == StatusCode::BAD_GATEWAY => false,
+            // A refusal of the node's own says nothing of the server.
+            Err(_) => return outcome,
+        };
+        self.backend.healthy.store(healthy, Ordering::Relaxed);
+        outcome
     }
 
     /// Tells the server, in the background, that a session of ours is over.
@@ -173,14 +223,13 @@ impl Client {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::access::Allow;
 
-    fn backend(url: &str) -> Backend {
-        let config = ServiceConfig {
-            url: url.parse().unwrap(),
-            allow: Allow::Anyone,
-        };
-        Backend::new("s", &config, Outbound::default())
+    fn backend(url: &str) -> Http {
+        Http {
+            name: "s".into(),
+            endpoint: url.parse().unwrap(),
+            outbound: Outbound::default(),
+        }
     }
 
     #[test]

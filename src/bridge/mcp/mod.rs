@@ -7,6 +7,7 @@ pub mod far;
 mod legacy;
 pub mod near;
 mod sessions;
+mod stdio;
 
 use std::sync::Arc;
 
@@ -16,8 +17,10 @@ use self::backend::Backend;
 use self::external::ExternalRouter;
 pub use self::external::{Routed, Routing};
 use self::sessions::Sessions;
+pub use self::stdio::Roster;
 use crate::access::Outbound;
-use crate::config::{Config, ServiceConfig};
+use crate::config::{Config, Source};
+use crate::identity::PeerId;
 use crate::store::Database;
 
 /// What the far end keeps for all services.
@@ -43,9 +46,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(name: &str, config: &ServiceConfig, outbound: Outbound) -> Self {
+    pub fn new(name: &str, source: &Source, outbound: &Outbound, roster: &Arc<Roster>) -> Self {
         Self {
-            backend: Arc::new(Backend::new(name, config, outbound)),
+            backend: Arc::new(Backend::new(name, source, outbound, roster)),
             bare: bare::Memory::default(),
             legacy: legacy::Endpoints::default(),
         }
@@ -54,6 +57,20 @@ impl Server {
     /// Whether it answered when it was last called.
     pub fn is_healthy(&self) -> bool {
         self.backend.is_healthy()
+    }
+
+    /// Stops the processes that it runs for the peers that `is_refused` picks.
+    pub fn dismiss(&self, is_refused: impl Fn(PeerId) -> bool) {
+        if let Some(server) = self.backend.stdio() {
+            server.dismiss(is_refused);
+        }
+    }
+
+    /// Stops all its processes, for good.
+    pub fn retire(&self) {
+        if let Some(server) = self.backend.stdio() {
+            server.retire();
+        }
     }
 }
 

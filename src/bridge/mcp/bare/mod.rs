@@ -20,10 +20,8 @@ use super::backend::Client;
 use crate::bridge::call::Call;
 use crate::web::headers::{self, MCP_SESSION, MCP_VERSION};
 use crate::web::jsonrpc::{self, Message};
+use crate::web::mcp::{HEADER_MISMATCH, INITIALIZED, UNSUPPORTED_VERSION, client_info};
 use crate::web::{self, Problem, body};
-
-const INITIALIZED: Bytes =
-    Bytes::from_static(br#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
 
 /// What a server needs around a call.
 #[derive(Clone, Copy, PartialEq)]
@@ -290,7 +288,6 @@ impl Refusal {
 
     /// The Python SDK reports the missing metadata as invalid params.
     fn wants_stateless(&self) -> bool {
-        use self::stateless::{HEADER_MISMATCH, UNSUPPORTED_VERSION};
         matches!(
             self.code(),
             Some(HEADER_MISMATCH | UNSUPPORTED_VERSION | jsonrpc::INVALID_PARAMS)
@@ -310,8 +307,4 @@ fn initialize(version: &str) -> Bytes {
         "jsonrpc": "2.0", "id": 0, "method": "initialize",
         "params": { "protocolVersion": version, "capabilities": {}, "clientInfo": client_info() },
     }))
-}
-
-fn client_info() -> serde_json::Value {
-    json!({ "name": "sapwood", "version": env!("CARGO_PKG_VERSION") })
 }

@@ -1,0 +1,102 @@
+//! The children of all stdio services, and the limits on their number.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use http::HeaderValue;
+use parking_lot::Mutex;
+
+use super::child::Child;
+use crate::identity::PeerId;
+use crate::web::Problem;
+
+const MAX_PER_PEER: usize = 32;
+const MAX_IN_ALL: usize = 128;
+
+/// Many clients leave without a DELETE. At a limit, a child this long unused gives up its place.
+const ABANDONED: Duration = Duration::from_secs(60);
+
+/// One publication of a service: a name can pass to another command.
+#[derive(Clone, Copy, PartialEq)]
+pub struct ServerId(u64);
+
+impl ServerId {
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// Whom a child serves: one session, or else all of a peer's stateless calls.
+#[derive(PartialEq)]
+pub struct Seat {
+    pub server: ServerId,
+    pub peer: PeerId,
+    pub session: Option<HeaderValue>,
+}
+
+#[derive(Default)]
+pub struct Roster(Mutex<Vec<Entry>>);
+
+type Entry = (Seat, Arc<Child>);
+
+impl Roster {
+    pub(super) fn find(&self, seat: &Seat) -> Option<Arc<Child>> {
+        find(&self.0.lock(), seat)
+    }
+
+    /// The child in `seat`, and whether it is new.
+    pub(super) fn find_or_start(
+        &self,
+        seat: Seat,
+        start: impl FnOnce() -> Arc<Child>,
+    ) -> Result<(Arc<Child>, bool), Problem> {
+        let mut entries = self.0.lock();
+        if let Some(child) = find(&entries, &seat) {
+            return Ok((child, false));
+        }
+        entries.retain(|(_, child)| !child.is_gone());
+        let of_peer = entries.iter().filter(|(other, _)| other.peer == seat.peer);
+        make_room(of_peer, MAX_PER_PEER, "for this peer")?;
+        make_room(entries.iter(), MAX_IN_ALL, "in all")?;
+        let child = start();
+        entries.push((seat, child.clone()));
+        Ok((child, true))
+    }
+
+    pub(super) fn stop(&self, picked: impl Fn(&Seat) -> bool, reason: &str) {
+        for (_, child) in self.0.lock().iter().filter(|(seat, _)| picked(seat)) {
+            child.stop(reason);
+        }
+    }
+}
+
+fn find(entries: &[Entry], seat: &Seat) -> Option<Arc<Child>> {
+    let mut seated = entries.iter().filter(|(other, _)| other == seat);
+    let (_, child) = seated.find(|(_, child)| child.is_serving())?;
+    Some(child.clone())
+}
+
+fn make_room<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    limit: usize,
+    scope: &str,
+) -> Result<(), Problem> {
+    let children = entries.map(|(_, child)| child);
+    let (serving, stopping): (Vec<_>, Vec<_>) = children.partition(|child| child.is_serving());
+    // One that is told to stop frees its place at once, but may take seconds to go.
+    if stopping.len() < limit {
+        if serving.len() < limit {
+            return Ok(());
+        }
+        let stalest = serving.into_iter().max_by_key(|child| child.unused_for());
+        if let Some(child) = stalest.filter(|child| child.unused_for() >= ABANDONED) {
+            child.stop("it was unused, and its place was needed");
+            return Ok(());
+        }
+    }
+    Err(Problem::busy(format_args!(
+        "the node runs its limit of {limit} stdio servers {scope}: end a session first"
+    )))
+}

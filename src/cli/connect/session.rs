@@ -1,0 +1,172 @@
+//! The HTTP requests of one session, or of a call that has none, and the reading of their replies.
+
+use std::time::Duration;
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+
+use super::output::Output;
+use crate::cli::Api;
+use crate::web::mcp::{self, Outline};
+use crate::web::sse::Events;
+use crate::web::{Problem, body, headers, jsonrpc};
+
+const DEFAULT_RETRY: Duration = Duration::from_millis(500);
+const RETRY_RANGE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(30));
+
+#[derive(Clone)]
+pub struct Session {
+    pub api: Api,
+    pub target: String,
+    /// What each request carries: the session's id and revision, or a call's mirror headers.
+    pub fields: HeaderMap,
+    pub output: Output,
+}
+
+/// What came of a POST.
+pub struct Answer {
+    pub status: StatusCode,
+    pub fields: HeaderMap,
+    /// The JSON body, or the responses that the stream held. Other messages have been passed on.
+    pub content: Vec<Bytes>,
+}
+
+/// How far a stream has been read.
+struct Position {
+    last_event: Option<HeaderValue>,
+    retry: Duration,
+}
+
+impl Session {
+    pub async fn request(
+        &self,
+        method: Method,
+        mut fields: HeaderMap,
+        content: Bytes,
+    ) -> Result<Response, Problem> {
+        fields.extend(self.fields.clone());
+        fields.insert(header::ACCEPT, headers::JSON_OR_EVENTS);
+        if method == Method::POST {
+            fields.insert(header::CONTENT_TYPE, headers::JSON);
+        }
+        let sent = self.api.send(method, &self.target, fields, content).await;
+        sent.map_err(|error| Problem::bad_gateway(format_args!("{error:#}")))
+    }
+
+    /// Sends `json`, which holds `requests` requests, and reads until each has its response.
+    pub async fn post(&self, json: Bytes, requests: usize) -> Result<Answer, Problem> {
+        let response = self.request(Method::POST, HeaderMap::new(), json).await?;
+        let (head, content) = response.into_parts();
+        let mut answer = Answer {
+            status: head.status,
+            fields: head.headers,
+            content: Vec::new(),
+        };
+        if !headers::is_event_stream(&answer.fields) {
+            answer.content = vec![body::read_reply(content, usize::MAX).await?];
+            return Ok(answer);
+        }
+        let (mut events, mut position) = (Events::new(content), Position::default());
+        while answer.content.len() < requests {
+            match self.next_response(&mut events, &mut position).await {
+                Ok(Some(response)) => answer.content.extend(mcp::unbatch(&response)),
+                // A server that numbers its events may hang up early and be asked for the rest.
+                _ if position.last_event.is_some() => {
+                    tokio::time::sleep(position.retry).await;
+                    events = self.get(&position).await?.map_err(|_| unanswered())?;
+                }
+                Ok(None) => return Err(unanswered()),
+                Err(broken) => return Err(broken),
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Passes on what the server says unprompted, for as long as it offers that.
+    pub async fn listen(self) {
+        let (mut position, mut pause) = (Position::default(), Duration::ZERO);
+        loop {
+            match self.get(&position).await {
+                Ok(Ok(mut events)) => {
+                    while let Ok(Some(json)) = self.next_response(&mut events, &mut position).await
+                    {
+                        self.output.send(json).await;
+                    }
+                    pause = position.retry;
+                }
+                // A conflict is with a stream of ours whose end the server has yet to notice.
+                Ok(Err(status)) if !status.is_server_error() && status != StatusCode::CONFLICT => {
+                    return;
+                }
+                _ => pause = (pause * 2).clamp(DEFAULT_RETRY, RETRY_RANGE.1),
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn get(&self, position: &Position) -> Result<Result<Events, StatusCode>, Problem> {
+        let mut fields = HeaderMap::new();
+        if let Some(id) = &position.last_event {
+            fields.insert("last-event-id", id.clone());
+        }
+        let response = self.request(Method::GET, fields, Bytes::new()).await?;
+        if !response.status().is_success() || !headers::is_event_stream(response.headers()) {
+            return Ok(Err(response.status()));
+        }
+        Ok(Ok(Events::new(response.into_body())))
+    }
+
+    /// Passes on a stream's messages up to its next response.
+    async fn next_response(
+        &self,
+        events: &mut Events,
+        position: &mut Position,
+    ) -> Result<Option<Bytes>, Problem> {
+        while let Some(event) = events.next().await? {
+            if let Some(id) = event.field("id") {
+                position.last_event = HeaderValue::from_bytes(id).ok();
+            }
+            let retry = event.field("retry");
+            if let Some(millis) = retry.and_then(|text| str::from_utf8(text).ok()?.parse().ok()) {
+                position.retry = Duration::from_millis(millis).clamp(RETRY_RANGE.0, RETRY_RANGE.1);
+            }
+            let json = event.data();
+            match Outline::parse(&json) {
+                Some(message) if message.method.is_some() => self.output.send(json.clone()).await,
+                Some(_) => return Ok(Some(json)),
+                None if mcp::is_batch(&json) && jsonrpc::Message::parse(&json).is_ok() => {
+                    return Ok(Some(json));
+                }
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Answer {
+    pub fn first(&self) -> Bytes {
+        self.content.first().cloned().unwrap_or_default()
+    }
+
+    /// Some servers say 400 of a session that they no longer know.
+    pub fn is_dead_session(&self) -> bool {
+        let complaint = || jsonrpc::complaint(&self.first()).to_lowercase();
+        self.status == StatusCode::NOT_FOUND
+            || self.status == StatusCode::BAD_REQUEST && complaint().contains("session id")
+    }
+}
+
+impl Default for Position {
+    fn default() -> Self {
+        Self {
+            last_event: None,
+            retry: DEFAULT_RETRY,
+        }
+    }
+}
+
+fn unanswered() -> Problem {
+    Problem::bad_gateway("the server ended its stream without a response")
+}

@@ -1,0 +1,207 @@
+//! `sapwood connect`, driven as an MCP host would.
+
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+use tokio::io::BufReader;
+use tokio::process::{Child, ChildStdin, ChildStdout};
+
+use super::puppet::{Party, ended, signal};
+use super::*;
+
+type Host = Party<ChildStdout, ChildStdin>;
+
+/// The process, and the empty folder that is its home.
+struct Running(Child, TempDir);
+
+fn connect(port: u16, peer: sapwood::PeerId, service: &str) -> (Host, Running) {
+    let home = TempDir::new().unwrap();
+    let mut command = tokio::process::Command::from(sapwood_command(home.path()));
+    command.args(["connect", &peer.to_string(), service]);
+    command.args(["--node", &format!("127.0.0.1:{port}")]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.kill_on_drop(true).spawn().unwrap();
+    let host = Party {
+        pid: child.id().unwrap() as i32,
+        env: String::new(),
+        input: BufReader::new(child.stdout.take().unwrap()),
+        output: child.stdin.take().unwrap(),
+    };
+    (host, Running(child, home))
+}
+
+impl Running {
+    async fn assert_ends_cleanly(mut self) {
+        let status = within(PATIENCE, "connect to end", self.0.wait()).await;
+        assert!(status.unwrap().success());
+        assert_eq!(self.1.path().read_dir().unwrap().count(), 0);
+    }
+}
+
+impl Rig {
+    fn connect(&self) -> (Host, Running) {
+        connect(self.near.api_port, self.far.id, SERVICE)
+    }
+
+    async fn handshake(&self, host: &mut Host, version: &str) -> Puppet {
+        host.say(initialize()).await;
+        host.say(notification("notifications/initialized")).await;
+        let mut puppet = self.stage.greet(version).await;
+        puppet.expect("notifications/initialized").await;
+        assert_eq!(host.hear().await["result"]["protocolVersion"], version);
+        puppet
+    }
+}
+
+#[tokio::test]
+async fn a_session_carries_everything_both_ways_and_ends_with_the_input() {
+    let rig = Rig::start().await;
+    let (mut host, running) = rig.connect();
+    let mut puppet = rig.handshake(&mut host, "2025-11-25").await;
+    puppet.say(log_line("unprompted")).await;
+    assert_eq!(host.hear().await, log_line("unprompted"));
+
+    host.say(with_id(echo("slow"), 9007199254740993u64)).await;
+    let slow = puppet.hear().await;
+    host.say(with_id(tools_list(), "quick")).await;
+    puppet.serve("tools/list", json!({})).await;
+    assert_eq!(host.hear().await["id"], "quick");
+
+    puppet.say(rpc("sampling/createMessage", json!({}))).await;
+    host.serve("sampling/createMessage", json!("sampled")).await;
+    assert_eq!(puppet.hear().await["result"], "sampled");
+
+    host.say(with_id(tools_list(), "unwanted")).await;
+    let unwanted = puppet.hear().await;
+    host.say(notice("cancelled", json!({"requestId": "unwanted"})))
+        .await;
+    assert_eq!(puppet.hear().await["params"]["requestId"], unwanted["id"]);
+
+    let Party {
+        mut input, output, ..
+    } = host;
+    drop(output);
+    let text = "é".repeat(8 * MIB);
+    puppet.answer(&slow, json!(text)).await;
+    let mut rest = String::new();
+    tokio::io::AsyncReadExt::read_to_string(&mut input, &mut rest)
+        .await
+        .unwrap();
+    assert!(
+        rest == format!("{{\"jsonrpc\":\"2.0\",\"id\":9007199254740993,\"result\":\"{text}\"}}\n")
+    );
+    running.assert_ends_cleanly().await;
+    ended(puppet.pid).await;
+}
+
+#[tokio::test]
+async fn a_dead_session_is_reopened_and_a_signal_ends_it() {
+    let rig = Rig::start().await;
+    let (mut host, running) = rig.connect();
+    let mut puppet = rig.handshake(&mut host, "2025-03-26").await;
+    host.say(tools_list()).await;
+    puppet.hear().await;
+    puppet.crash();
+    let failure = host.hear().await;
+    assert!(
+        failure["id"] == 1 && failure.to_string().contains("exit status: 3"),
+        "{failure}"
+    );
+
+    host.say(json!([with_id(tools_list(), 2), with_id(tools_list(), 3)]))
+        .await;
+    let mut puppet = rig.stage.greet("2025-03-26").await;
+    puppet.expect("notifications/initialized").await;
+    puppet.serve("tools/list", json!("a")).await;
+    puppet.serve("tools/list", json!("b")).await;
+    let response = |id, result| json!({"jsonrpc": "2.0", "id": id, "result": result});
+    assert_eq!(
+        host.hear().await,
+        json!([response(2, "a"), response(3, "b")])
+    );
+    puppet.say(log_line("anew")).await;
+    assert_eq!(host.hear().await, log_line("anew"));
+
+    signal(host.pid, Signal::TERM);
+    running.assert_ends_cleanly().await;
+    ended(puppet.pid).await;
+}
+
+#[tokio::test]
+async fn stateless_calls_get_their_mirror_headers_and_cancel_by_closing() {
+    let rig = Rig::start().await;
+    let (mut host, running) = rig.connect();
+    host.say(stateless(tool_call("find", json!({"region": "é"}))))
+        .await;
+    let mut puppet = rig.stage.discover().await;
+    let call = loop {
+        match puppet.hear().await {
+            list if list["method"] == "tools/list" => puppet.answer(&list, mirrored_tools()).await,
+            call => break call,
+        }
+    };
+    puppet.answer(&call, json!("found")).await;
+    assert_eq!(host.hear().await["result"], "found");
+
+    let listen = stateless(rpc("subscriptions/listen", json!({})));
+    host.say(&listen).await;
+    let seen = puppet.hear().await;
+    host.say(notice("cancelled", json!({"requestId": 1}))).await;
+    assert_eq!(puppet.hear().await["params"]["requestId"], seen["id"]);
+
+    host.say(with_id(listen, 2)).await;
+    puppet.hear().await;
+    drop(host.output);
+    running.assert_ends_cleanly().await;
+    puppet.expect("notifications/cancelled").await;
+}
+
+#[tokio::test]
+async fn every_failure_is_an_error_with_the_requests_id() {
+    let (node, unused) = (sapwood().start().await, Port::claim());
+    let page = Backend::fixed((http::StatusCode::BAD_GATEWAY, "<h1>\ndown</h1>")).await;
+    node.register("page", &page).await;
+    for (port, service, cause) in [
+        (unused.number, "any", "no node answers"),
+        (node.api_port, "unknown", "Service not found"),
+        (node.api_port, "page", "down"),
+    ] {
+        let (mut host, _running) = connect(port, node.id, service);
+        for (line, code) in [("{", -32700), ("7", -32600), ("[]", -32600)] {
+            host.say(line).await;
+            assert_eq!(host.hear().await["error"]["code"], code);
+        }
+        host.say(with_id(initialize(), "x")).await;
+        let failure = host.hear().await;
+        assert!(
+            failure["id"] == "x" && failure["error"].to_string().contains(cause),
+            "{failure}"
+        );
+    }
+}
+
+#[cfg(feature = "demo")]
+#[tokio::test]
+async fn a_host_reaches_an_http_server_of_the_official_sdk() {
+    let backend = Backend::weather().await;
+    let [near, far] = pair_serving(&backend).await;
+    let (mut host, running) = connect(near.api_port, far.id, "echo");
+    let weather = tool_call("get_weather", json!({"city": "Oslo"}));
+    host.say(stateless(weather.clone())).await;
+    assert!(host.hear().await["result"].to_string().contains("Oslo"));
+
+    host.say(initialize()).await;
+    host.say(notification("notifications/initialized")).await;
+    host.say(weather).await;
+    assert!(host.hear().await["result"]["protocolVersion"].is_string());
+    assert!(host.hear().await["result"].to_string().contains("Oslo"));
+    drop(host);
+    running.assert_ends_cleanly().await;
+    assert!(
+        backend
+            .requests()
+            .iter()
+            .any(|seen| seen.method == Method::DELETE)
+    );
+}
