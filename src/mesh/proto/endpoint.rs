@@ -26,6 +26,10 @@ const RECOVER_FOR: Duration = Duration::from_secs(2);
 /// How often a node that we have no way to is reconsidered, if nothing else happens.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
 
+/// Who is told when we move: nodes heard from this recently, and no more of them than this.
+const TALKING_FOR: Duration = Duration::from_secs(10);
+const MAX_TOLD_OF_MOVE: usize = 256;
+
 /// The rest of the node, as the endpoint sees it during one call.
 pub struct Context<'a> {
     pub now: Instant,
@@ -197,6 +201,22 @@ impl Endpoint {
             cargo: Cargo::Notify(Notify::new(&cx.local.identity, *seq + lead, coords.path())),
         };
         cx.router.forward(cx.now, frame);
+    }
+
+    /// Tells the nodes that we are talking with that we have moved. Yggdrasil would otherwise
+    /// lose packets until its lookup finds us, which can take a second.
+    pub fn announce_move(&mut self, cx: &mut Context<'_>) {
+        let is_talking = |remote: &Remote| {
+            remote.verified && remote.heard_at.is_some_and(|at| cx.now < at + TALKING_FOR)
+        };
+        let talking: Vec<_> = (self.remotes.iter())
+            .filter(|(_, remote)| is_talking(remote))
+            .filter_map(|(key, remote)| Some((*key, remote.coords.clone()?)))
+            .take(MAX_TOLD_OF_MOVE)
+            .collect();
+        for (key, coords) in talking {
+            self.notify(cx, key, coords.path());
+        }
     }
 
     pub fn handle_notify(&mut self, cx: &mut Context<'_>, source: PeerId, notify: Notify<'_>) {

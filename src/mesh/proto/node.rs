@@ -220,7 +220,12 @@ impl Node {
         }
         let before = self.router.tree.place.clone();
         if self.router.settle(now, &mut self.local) {
-            (self.endpoint.searches).hurry(now, self.router.tree.place != before);
+            let moved = self.router.tree.place != before;
+            let (endpoint, mut cx) = self.split(now);
+            endpoint.searches.hurry(now, moved);
+            if moved {
+                endpoint.announce_move(&mut cx);
+            }
             self.endpoint.alarm.set(now);
             self.events.push_back(Event::KeysLearned);
         }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use super::super::address::{partial_key_of, subnet_key_of};
 use super::super::bloom::{Bloom, Item};
 use super::super::frame::{Cargo, Frame, Lookup, Notify, Routed};
+use super::super::ratchet::OwnKeys;
 use super::super::wire::{Coords, Path};
 use super::super::{Event, Protocol};
 use super::network::{Network, Quality};
@@ -153,6 +154,23 @@ fn a_path_that_keeps_breaking_causes_no_storm_of_lookups() {
         puppet.wait(ms(5));
     }
     assert!((5..10).contains(&lookups), "{lookups}");
+}
+
+#[test]
+fn a_node_that_moves_tells_those_it_is_talking_with() {
+    let mut puppet = Puppet::new();
+    let keys = OwnKeys::generate(&mut puppet.own.rng).public();
+    puppet.feed_handshake(true, keys, 1);
+    puppet.offer_to_be_parent(7);
+    let output = puppet.output();
+    let told = frames(&output).into_iter().filter_map(|frame| match frame {
+        Frame::Routed(Routed {
+            cargo: Cargo::Notify(it),
+            ..
+        }) => it.coords.ports().next(),
+        _ => None,
+    });
+    assert!(told.eq([7]));
 }
 
 #[test]
