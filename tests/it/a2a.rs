@@ -124,6 +124,50 @@ async fn the_version_header_is_added_only_for_a_1_0_method_without_one() {
 }
 
 #[tokio::test]
+async fn an_external_card_is_rewritten_to_the_callers_address() {
+    let agent = Backend::agent_with_card(|base| {
+        json!({
+            "name": "parrot",
+            "url": "127.0.0.1:1",
+            "preferredTransport": "GRPC",
+            "additionalInterfaces": [{"url": format!("{base}/"), "transport": "JSONRPC"}],
+            "supportedInterfaces": [
+                {"url": "127.0.0.1:1", "protocolBinding": "GRPC"},
+                {"url": format!("{base}/"), "protocolBinding": "JSONRPC", "tenant": "t"},
+            ],
+            "signatures": [{"protected": "e30", "signature": "e30"}],
+            "unknown": {"kept": true},
+        })
+    })
+    .await;
+    let [near, far] = pair_with_agent(&agent).await;
+    let base = near.url(&format!("/a2a/{}/", far.id));
+    let expected = json!({
+        "name": "parrot",
+        "url": base,
+        "preferredTransport": "JSONRPC",
+        "additionalInterfaces": [{"url": base, "transport": "JSONRPC"}],
+        "supportedInterfaces": [{"url": base, "protocolBinding": "JSONRPC", "tenant": "t"}],
+        "unknown": {"kept": true},
+    });
+    for path in [
+        "",
+        "/",
+        "/.well-known/agent-card.json",
+        "/.well-known/agent.json",
+    ] {
+        let reply = near.get(&format!("/a2a/{}{path}", far.id)).fetch().await;
+        assert_eq!(reply.assert_status(200).json(), expected, "{path}");
+        assert!(!reply.header("ETag").is_empty());
+    }
+    let caller = agent.last_request().header("X-From-Peer-Id");
+    assert_eq!(caller.unwrap(), near.id.to_string());
+
+    let peer_dropped = near.get("/a2a/.well-known/agent-card.json").fetch().await;
+    assert!(peer_dropped.assert_status(404).text().contains("slash"));
+}
+
+#[tokio::test]
 async fn sub_paths_reach_only_the_interfaces_that_the_card_declares() {
     let elsewhere = Backend::mcp().await;
     let agent = Backend::agent_with_card(|base| {

@@ -162,3 +162,19 @@ async fn router_allow_admits_only_its_peers() {
     router.assert_never_called();
     friend.call_echo(far.id, "allowed").await;
 }
+
+#[tokio::test]
+async fn a_router_that_is_down_or_talks_nonsense_gives_502() {
+    let (nonsense, closed) = (Backend::fixed("<html>").await, Port::claim());
+    let [confused, near, down] = line([
+        sapwood().router(&nonsense),
+        sapwood(),
+        sapwood().router_port(closed.number),
+    ])
+    .await;
+    for far in [confused.id, down.id] {
+        near.mcp(far, "echo", &tools_list())
+            .await
+            .internal_error(502);
+    }
+}
