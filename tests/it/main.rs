@@ -8,6 +8,7 @@
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping` and `iperf3` |
+//! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `streams::slow` | two minutes |
 //! | `axl` | `AXL_BIN`: an AXL node |
 //! | `axl_python` | root, `AXL_SRC`: AXL's source, and `AXL_PYTHON`: a Python with its requirements |
@@ -31,6 +32,7 @@ mod privileged;
 mod recovery;
 mod redirects;
 mod routes;
+mod sdk;
 mod services;
 mod soak;
 mod stdio;

@@ -188,6 +188,40 @@ async fn a_large_result_and_an_awkward_id_pass_unchanged() {
     }
 }
 
+#[cfg(feature = "demo")]
+#[tokio::test]
+async fn two_peers_that_both_use_id_1_get_their_own_answers() {
+    let backend = Backend::weather().await;
+    let [one, far, other] = line([sapwood(), sapwood(), sapwood()]).await;
+    far.register("weather", &backend).await;
+    let calls = [
+        (&one, "Dublin"),
+        (&other, "Lisbon"),
+        (&one, "Oslo"),
+        (&other, "Quito"),
+    ];
+    futures_util::future::join_all(calls.map(async |(caller, city)| {
+        let call = tool_call("get_weather", json!({"city": city}));
+        let reply = caller.mcp(far.id, "weather", &call).await;
+        assert!(reply.result().to_string().contains(city), "{reply:?}");
+        assert_eq!(reply.json()["id"], 1);
+    }))
+    .await;
+
+    let requests = backend.requests().into_iter();
+    let uses = requests.filter_map(|seen| {
+        Some((
+            seen.header("Mcp-Session-Id")?,
+            seen.header("X-From-Peer-Id")?,
+        ))
+    });
+    let uses: std::collections::BTreeSet<_> = uses.collect();
+    let [(first, _), (second, _)] = &Vec::from_iter(uses)[..] else {
+        panic!("each peer must have one session");
+    };
+    assert_ne!(first, second);
+}
+
 #[tokio::test]
 async fn a_peer_at_its_limit_starves_no_other() {
     use rustix::process::{Resource, getrlimit, setrlimit};
