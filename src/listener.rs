@@ -14,46 +14,43 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use tokio::time::{Sleep, sleep};
-use tokio_util::sync::CancellationToken;
 
 use crate::access::LocalClient;
 use crate::app::App;
+use crate::web::socket::tune;
 
 const MAX_CONNECTIONS: usize = 16_384;
 
-/// How long a connection may wait between requests, or take over a request's head.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long a connection from another account or machine may go without a request.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const LINGER: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Serves `app` until `stop`, which also ends the open connections.
-pub fn spawn(listener: TcpListener, app: Arc<App>, stop: CancellationToken) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-        while let Ok(place) = places.clone().acquire_owned().await {
-            match listener.accept().await {
-                Ok((stream, _)) => {
-                    let (app, stop) = (app.clone(), stop.child_token());
-                    tokio::spawn(stop.run_until_cancelled_owned(async move {
-                        if let Err(error) = serve(stream, app).await {
-                            tracing::debug!("a local connection ended: {error}");
-                        }
-                        drop(place);
-                    }));
+/// Serves `app`. Dropping the future ends the open connections.
+pub async fn run(listener: TcpListener, app: Arc<App>) {
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(ended) = connections.join_next() => {
+                if let Ok(Err(error)) = ended {
+                    tracing::debug!("a local connection ended: {error}");
                 }
+            }
+            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                Ok((stream, _)) => drop(connections.spawn(serve(stream, app.clone()))),
                 Err(error) => {
                     tracing::warn!("cannot accept a local connection: {error}");
                     sleep(ACCEPT_PAUSE).await;
                 }
-            }
+            },
         }
-    }));
+    }
 }
 
 async fn serve(stream: TcpStream, app: Arc<App>) -> io::Result<()> {
-    stream.set_nodelay(true)?;
+    tune(&stream)?;
     let client = LocalClient::new(stream.local_addr()?, stream.peer_addr()?);
     let service = service_fn(|request: http::Request<Incoming>| async {
         Ok::<_, Infallible>(app.serve_local(&client, request.map(Body::new)).await)
@@ -64,7 +61,7 @@ async fn serve(stream: TcpStream, app: Arc<App>) -> io::Result<()> {
     };
     http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(IDLE_TIMEOUT)
+        .header_read_timeout((!client.may_be_user()).then_some(IDLE_TIMEOUT))
         .title_case_headers(true)
         .serve_connection(TokioIo::new(stream), service)
         .with_upgrades()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::task::JoinSet;
 
 use crate::access::{Guard, OperatorKey, Outbound};
 use crate::app::App;
@@ -24,7 +24,7 @@ pub struct Node {
     mesh: Mesh,
     transport: Arc<Transport>,
     addresses: Vec<SocketAddr>,
-    listeners: DropGuard,
+    listeners: JoinSet<()>,
     _lock: File,
 }
 
@@ -57,15 +57,14 @@ impl Node {
         );
         app.open(bridge.await?.routes());
 
-        let stop = CancellationToken::new();
-        for socket in sockets {
-            listener::spawn(socket, app.clone(), stop.clone());
-        }
+        let listeners = sockets
+            .into_iter()
+            .map(|socket| listener::run(socket, app.clone()));
         Ok(Self {
             mesh,
             transport,
             addresses,
-            listeners: stop.drop_guard(),
+            listeners: listeners.collect(),
             _lock: lock,
         })
     }

@@ -48,7 +48,7 @@ impl LocalClient {
     }
 
     /// Whether it is on loopback and not known to be another account's.
-    pub(super) fn may_be_user(&self) -> bool {
+    pub fn may_be_user(&self) -> bool {
         self.account != Account::Other
     }
 

@@ -25,6 +25,7 @@ use tokio_rustls::TlsConnector;
 
 use super::Endpoint;
 use crate::web::causes;
+use crate::web::socket::tune;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -155,7 +156,7 @@ impl Outbound {
         if self.is_own(stream.local_addr()?, stream.peer_addr()?) {
             return Err(OutboundError::OwnListener);
         }
-        stream.set_nodelay(true)?;
+        tune(&stream)?;
         let socket = stream.as_fd().try_clone_to_owned()?;
         if url.scheme() == "http" {
             return drive(stream, socket).await;

@@ -29,11 +29,8 @@ pub async fn send(State(bridge): Ctx, request: Request) -> Result<Response, Prob
         .get(headers::CHANNEL)
         .filter(|_| named)
         .cloned();
-    let message = body::read_request(content, bridge.max_message_size()).await?;
-    let size = message.len();
-
     let to = bridge.transport.resolve(to).await?;
-    let answer = bridge.transport.send(to, channel, message).await?;
+    let (size, answer) = bridge.transport.send(to, channel, content).await?;
     let status = answer.status();
     if !status.is_success() {
         let reason = body::read_reply(answer.into_body(), 64 << 10).await?;

@@ -26,6 +26,9 @@ pub enum Error {
          and it gives a call 30 s"
     )]
     AxlSilent,
+    /// The fault is in what the caller sent.
+    #[error(transparent)]
+    Request(#[from] Problem),
 }
 
 impl From<Error> for Problem {
@@ -34,6 +37,7 @@ impl From<Error> for Problem {
             Error::Unreachable(_) | Error::Lost(_) | Error::Stopped | Error::Broken(_) => {
                 StatusCode::BAD_GATEWAY
             }
+            Error::Request(problem) => return problem,
             Error::Busy(_) => StatusCode::SERVICE_UNAVAILABLE,
             Error::NotForAxl(_) => StatusCode::BAD_REQUEST,
             Error::AxlSilent => StatusCode::GATEWAY_TIMEOUT,

@@ -10,6 +10,7 @@ mod error;
 mod lanes;
 mod peers;
 mod quic;
+mod upload;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +31,7 @@ pub use self::lanes::Receipt;
 pub use self::peers::Marker;
 use self::peers::{Peers, Route};
 use self::quic::Quic;
+use self::upload::Upload;
 use crate::config::Config;
 use crate::identity::{Identity, PeerId};
 use crate::mesh::{Incoming, Mesh};
@@ -126,7 +128,10 @@ impl Transport {
                 return Box::pin(self.axl.exchange(&peer, request, deadline)).await;
             };
             let sent_at = Instant::now();
-            let lost = match link.exchange(&peer, &request, deadline).await {
+            let lost = match link
+                .exchange(&peer, &request, &mut Upload::default(), deadline)
+                .await
+            {
                 Err(lost @ Error::Lost(_)) => lost,
                 outcome => return outcome,
             };
@@ -139,37 +144,49 @@ impl Transport {
         }
     }
 
-    /// Puts a message in a peer's inbox, once, and returns the peer's answer. An envelope is
-    /// routed instead, as AXL does, unless a channel is named.
+    /// Puts a message in a peer's inbox, once, and returns its size and the peer's answer. An
+    /// envelope is routed instead, as AXL does, unless a channel is named.
     pub async fn send(
         &self,
         to: PeerId,
         channel: Option<http::HeaderValue>,
-        message: Bytes,
+        message: Body,
+    ) -> Result<(usize, Response), Error> {
+        let (start, rest) = Upload::begin(message, self.inbound.max_message_size).await?;
+        let size = start.len() + rest.size();
+        let mut request = message_request(start);
+        let channel = channel.map(|name| (headers::CHANNEL, name));
+        request.headers_mut().extend(channel);
+        Ok((size, self.deliver(to, request, rest).await?))
+    }
+
+    async fn deliver(
+        &self,
+        to: PeerId,
+        mut request: Request<Bytes>,
+        mut rest: Upload,
     ) -> Result<Response, Error> {
         let deadline = Instant::now() + REACH_TIMEOUT;
         let to = self.peers.resolve(to, deadline).await?;
-        let envelope = channel.is_none().then(|| Envelope::parse(&message));
-        let call = envelope.flatten().map(|envelope| envelope.to_request());
-        let mut request = message_request(message);
-        request
-            .headers_mut()
-            .extend(channel.map(|name| (headers::CHANNEL, name)));
+        let inspected = !request.headers().contains_key(headers::CHANNEL);
+        let envelope = inspected.then(|| Envelope::parse(request.body())).flatten();
+        let call = envelope.map(|envelope| envelope.to_request());
         if to == self.id {
-            return self.exchange(to, call.unwrap_or(request)).await;
+            *request.body_mut() = rest.join(request.body().clone()).await?;
+            return Box::pin(self.exchange(to, call.unwrap_or(request))).await;
         }
         let peer = self.peers.get(to)?;
         let lane = self.lanes.take();
         lane.receipt().write(request.headers_mut());
         loop {
-            let link = match self.peers.route(&peer, deadline).await? {
-                Route::Quic(link) => link,
-                Route::Axl => return Box::pin(self.axl.send(&peer, request, deadline)).await,
+            let Route::Quic(link) = self.peers.route(&peer, deadline).await? else {
+                *request.body_mut() = rest.join(request.body().clone()).await?;
+                return Box::pin(self.axl.send(&peer, request, deadline)).await;
             };
             if let Some(call) = call {
                 return Box::pin(self.exchange(to, call)).await;
             }
-            match link.exchange(&peer, &request, deadline).await {
+            match link.exchange(&peer, &request, &mut rest, deadline).await {
                 // The receipt makes a second copy harmless.
                 Err(Error::Lost(_) | Error::Stopped) if Instant::now() < deadline => {}
                 outcome => return outcome,

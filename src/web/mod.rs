@@ -6,6 +6,7 @@ pub mod jsonrpc;
 pub mod mcp;
 pub mod path;
 mod problem;
+pub mod socket;
 pub mod sse;
 
 pub use problem::{Problem, causes};

@@ -15,6 +15,7 @@ use super::pulse::Pulse;
 use super::stream::{Reader, Writer};
 use super::{ABANDONED, TUNNEL, wire};
 use crate::transport::peers::Peer;
+use crate::transport::upload::Upload;
 use crate::transport::{Error, Marker};
 use crate::web::causes;
 
@@ -55,18 +56,29 @@ impl Link {
         self.connection.close(ABANDONED, b"");
     }
 
-    /// `deadline` bounds only the wait for a free stream.
+    /// Sends `request`, whose body goes on in `rest`. `deadline` bounds only the wait for a free stream.
     pub async fn exchange(
         &self,
         peer: &Arc<Peer>,
         request: &Request<Bytes>,
+        rest: &mut Upload,
         deadline: Instant,
     ) -> Result<Response, Error> {
         let (send, mut reader) = self.open(peer, deadline).await?;
         let mut writer = Writer::new(send);
-        let _held = peer.sending.wait_for(request.body().len()).await;
-        let mut chunks = [wire::write_request(request), request.body().clone()];
-        match writer.write(&mut chunks).await {
+        let size = request.body().len() + rest.size();
+        let _held = peer.sending.wait_for(size).await;
+        let mut written = writer
+            .write(&mut [wire::write_request(request, size), request.body().clone()])
+            .await;
+        let mut index = 0;
+        while written.is_ok()
+            && let Some(piece) = rest.piece(index).await?
+        {
+            written = writer.write(&mut [piece]).await;
+            index += 1;
+        }
+        match written {
             Ok(()) => writer.finish(),
             // The peer has refused the body unread, and its response says why.
             Err(WriteError::Stopped(_)) => drop(writer),

@@ -18,7 +18,7 @@ const MAX_HEADERS: usize = 256;
 const UNKNOWN_LENGTH: u64 = u64::MAX;
 
 /// The first bytes of a stream: its kind, then the head of `request`.
-pub fn write_request(request: &Request<Bytes>) -> Bytes {
+pub fn write_request<B>(request: &Request<B>, length: usize) -> Bytes {
     write(&[EXCHANGE], request.headers(), |head| {
         put_text(head, request.method().as_str().as_bytes());
         let target = request.uri().path_and_query();
@@ -26,7 +26,7 @@ pub fn write_request(request: &Request<Bytes>) -> Bytes {
             head,
             target.map_or("/", |target| target.as_str()).as_bytes(),
         );
-        head.put_u64(request.body().len() as u64);
+        head.put_u64(length as u64);
     })
 }
 
@@ -119,8 +119,8 @@ mod tests {
             for (name, value) in &fields {
                 request = request.header(name, value.as_bytes());
             }
-            let request = request.body(Bytes::from_static(b"body")).unwrap();
-            let head = write_request(&request).slice(5..);
+            let request = request.body(()).unwrap();
+            let head = write_request(&request, 4).slice(5..);
 
             let read = read_request(head.clone()).unwrap();
             prop_assert_eq!((read.method(), read.uri()), (request.method(), request.uri()));
