@@ -257,6 +257,20 @@ async fn another_tcp_port_works_when_both_agree() {
 
 #[tokio::test]
 #[ignore = "needs AXL_BIN"]
+async fn either_kind_is_usable_within_five_seconds_of_its_restart() {
+    let [mut theirs, mut ours] = line([axl(), sapwood()]).await;
+    ours.deliver(&theirs, "before").await;
+    // Stock Yggdrasil ignores a second handshake within the same second.
+    sleep(seconds(1)).await;
+    theirs.restart().await;
+    within(seconds(5), "AXL", ours.deliver(&theirs, "after")).await;
+    ours.restart().await;
+    within(seconds(5), "Sapwood", ours.deliver(&theirs, "after")).await;
+    theirs.deliver(&ours, "and back").await;
+}
+
+#[tokio::test]
+#[ignore = "needs AXL_BIN"]
 async fn a_peer_can_change_from_axl_to_sapwood_and_back() {
     let [ours, mut peer] = line([sapwood(), axl()]).await;
     ours.deliver(&peer, "first").await;
@@ -267,4 +281,19 @@ async fn a_peer_can_change_from_axl_to_sapwood_and_back() {
         peer.restart().await;
         ours.deliver(&peer, format!("now {kind:?}")).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs AXL_BIN"]
+async fn a_message_cut_off_by_axls_death_does_not_hold_up_the_next() {
+    let [mut theirs, ours] = line([axl(), sapwood()]).await;
+    theirs.deliver(&ours, "before").await;
+    sleep(seconds(1)).await;
+    // This returns with the last part still in AXL's buffer.
+    theirs.send(ours.id, noise(16 * MIB, 1)).await;
+    theirs.restart().await;
+
+    theirs.send(ours.id, "after").await;
+    let arrival = async { while ours.recv().await.body != "after" {} };
+    within(seconds(5), "the next message", arrival).await;
 }

@@ -113,6 +113,20 @@ async fn sending_rides_out_a_change_of_path() {
 }
 
 #[tokio::test]
+async fn sending_rides_out_kills_of_the_receiver_without_duplicates() {
+    let [sender, mut receiver] = pair().await;
+    sender.deliver(&receiver, "warm").await;
+    let sent = send_through(&sender, receiver.id, async {
+        for _ in 0..3 {
+            receiver.restart().await;
+            sleep(Duration::from_millis(2500)).await;
+        }
+    })
+    .await;
+    assert_holds_numbers(&receiver, sent).await;
+}
+
+#[tokio::test]
 async fn a_peer_that_died_gives_502_within_ten_seconds() {
     let backend = Backend::mcp().await;
     let [near, mut far] = pair_serving(&backend).await;
