@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
+use http::Version;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -52,13 +54,16 @@ pub async fn run(listener: TcpListener, app: Arc<App>) {
 async fn serve(stream: TcpStream, app: Arc<App>) -> io::Result<()> {
     tune(&stream)?;
     let client = LocalClient::new(stream.local_addr()?, stream.peer_addr()?);
-    let service = service_fn(|request: http::Request<Incoming>| async {
-        Ok::<_, Infallible>(app.serve_local(&client, request.map(Body::new)).await)
-    });
+    let unframed = Arc::new(AtomicBool::new(false));
     let stream = Lingering {
         stream,
+        unframed: unframed.clone(),
         closing: None,
     };
+    let service = service_fn(|request: http::Request<Incoming>| async {
+        unframed.store(request.version() < Version::HTTP_11, Ordering::Relaxed);
+        Ok::<_, Infallible>(app.serve_local(&client, request.map(Body::new)).await)
+    });
     http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout((!client.may_be_user()).then_some(IDLE_TIMEOUT))
@@ -73,7 +78,18 @@ async fn serve(stream: TcpStream, app: Arc<App>) -> io::Result<()> {
 /// resets it, and a client that is still sending a refused body would never see the refusal.
 struct Lingering {
     stream: TcpStream,
+    /// Whether the client speaks HTTP/1.0, in which only the close ends a streamed body.
+    unframed: Arc<AtomicBool>,
     closing: Option<Pin<Box<Sleep>>>,
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        // A reset is the one way to tell such a client that its body was cut.
+        if self.closing.is_none() && self.unframed.load(Ordering::Relaxed) {
+            let _ = self.stream.set_zero_linger();
+        }
+    }
 }
 
 impl AsyncRead for Lingering {
@@ -112,7 +128,9 @@ impl AsyncWrite for Lingering {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Self { stream, closing } = &mut *self;
+        let Self {
+            stream, closing, ..
+        } = &mut *self;
         let closing = match closing {
             Some(closing) => closing,
             None => {

@@ -13,7 +13,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 pub(crate) use self::api::Api;
-#[cfg(feature = "demo")]
 pub(crate) use self::run::interrupted;
 use crate::access::OperatorKey;
 use crate::config::Config;

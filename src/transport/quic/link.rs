@@ -8,12 +8,13 @@ use bytes::Bytes;
 use http::Request;
 use hyper_util::rt::TokioIo;
 use quinn::{Connection, SendStream, WriteError};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::handshake::Process;
 use super::pulse::Pulse;
 use super::stream::{Reader, Writer};
-use super::{ABANDONED, TUNNEL, wire};
+use super::{ABANDONED, MAX_EXCHANGES, TUNNEL, wire};
 use crate::transport::peers::Peer;
 use crate::transport::upload::Upload;
 use crate::transport::{Error, Marker};
@@ -24,6 +25,7 @@ pub struct Link {
     connection: Connection,
     process: Process,
     pulse: Arc<Pulse>,
+    places: Arc<Semaphore>,
 }
 
 impl Link {
@@ -34,6 +36,7 @@ impl Link {
         Ok(Self {
             process: *process.ok_or_else(|| Error::Broken("it sent no hello".into()))?,
             pulse: Pulse::watch(connection.clone()),
+            places: Arc::new(Semaphore::new(MAX_EXCHANGES as usize)),
             connection,
         })
     }
@@ -115,11 +118,16 @@ impl Link {
         deadline: Instant,
     ) -> Result<(SendStream, Reader), Error> {
         let busy = self.pulse.busy();
-        match timeout_at(deadline, self.connection.open_bi()).await {
-            Ok(Ok((send, recv))) => Ok((send, Reader::new(recv, busy, Some(peer.clone())))),
-            Ok(Err(error)) => Err(error.into()),
-            Err(_) => Err(Error::Busy("exchanges are open with this peer")),
-        }
+        let open = async {
+            let place = self.places.clone().acquire_owned().await.ok();
+            let (send, recv) = self.connection.open_bi().await?;
+            Ok((
+                send,
+                Reader::new(recv, busy, place.map(|place| (place, peer.clone()))),
+            ))
+        };
+        let opened = timeout_at(deadline, open).await;
+        opened.unwrap_or(Err(Error::Busy("exchanges are open with this peer")))
     }
 }
 

@@ -36,8 +36,11 @@ const ABANDONED: VarInt = VarInt::from_u32(2);
 /// Handshake packets must stay under 16,384 bytes, and larger packets are no faster.
 const MTU: u16 = 16_000;
 
-/// The exchanges that one peer may have open on a connection. Further ones wait for a place.
-const MAX_STREAMS: u32 = 2048;
+/// The exchanges that a node opens with one peer. Further ones wait for a place.
+const MAX_EXCHANGES: u32 = 2048;
+
+/// QUIC gives closed streams back only an eighth of its limit at a time, so it must allow more.
+const MAX_STREAMS: u32 = MAX_EXCHANGES + MAX_EXCHANGES / 4;
 
 /// Longer than a caller keeps an unused connection, so that it is always the caller that ends one.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(180);

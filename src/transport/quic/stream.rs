@@ -10,6 +10,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use http_body::{Frame, SizeHint};
 use quinn::{RecvStream, SendStream, WriteError};
 use tokio::io::{AsyncRead, ReadBuf};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::pulse::Busy;
 use super::{ABANDONED, wire};
@@ -42,21 +43,23 @@ impl Drop for Writer {
     }
 }
 
+/// At the calling end: the exchange's place, and the peer, which must not be forgotten meanwhile.
+type Calling = (OwnedSemaphorePermit, Arc<Peer>);
+
 pub struct Reader {
     stream: RecvStream,
     unread: Bytes,
     _busy: Busy,
-    /// Keeps a called peer from being forgotten.
-    _peer: Option<Arc<Peer>>,
+    _calling: Option<Calling>,
 }
 
 impl Reader {
-    pub fn new(stream: RecvStream, busy: Busy, peer: Option<Arc<Peer>>) -> Self {
+    pub fn new(stream: RecvStream, busy: Busy, calling: Option<Calling>) -> Self {
         Self {
             stream,
             unread: Bytes::new(),
             _busy: busy,
-            _peer: peer,
+            _calling: calling,
         }
     }
 
