@@ -50,6 +50,7 @@ impl Node {
         let outbound = Outbound::new(addresses.clone());
         let bridge = Bridge::open(
             config,
+            identity,
             state.path(),
             mesh.clone(),
             transport.clone(),

@@ -18,6 +18,9 @@
 //! | 256-byte message | One at a time, from the start of `/send` until both it and `/recv` have answered. The figure is the mean |
 //! | First call | curl's total time for the first call between two nodes that have been linked for 3 s. The median of three fresh meshes |
 //! | Idle | After one call and 2 s of rest: resident memory, and context switches of all threads over 3 s. The larger figure of the two ends, or that of the relay |
+//! | Topic latency | Every node but the publisher subscribes. One 256-byte message at a time, from the start of `/publish` until the last subscriber has it. The median |
+//! | Topic rate | 256-byte messages from 8 connections, counted until every subscriber has each once. The figure is messages published a second |
+//! | Idle traffic | 30 nodes, all subscribed to one topic, after 10 s of rest. Bytes sent plus bytes received on all of a node's links, relayed ones included, as `/topology` counts them: without TLS, TCP and IP |
 //!
 //! A *polling* reader repeats `GET /recv`, at once for small messages and after 1 ms for large
 //! ones. A *waiting* reader uses `?wait=`, which AXL lacks, so both are compared with AXL's polling.
@@ -35,6 +38,7 @@ mod report;
 mod rig;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+mod topics;
 
 use std::process::ExitCode;
 
@@ -56,5 +60,6 @@ async fn main() -> ExitCode {
         }
     }
     report.print(&plan);
+    topics::measure(&plan).await;
     ExitCode::SUCCESS
 }

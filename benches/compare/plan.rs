@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle"
+        default_value = "calls,messages,first,idle,topics,chatter"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -30,13 +30,16 @@ pub struct Plan {
     /// The length of each timed run
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=30))]
     pub seconds: u64,
+    /// How long the traffic of an idle mesh is counted. 900 takes in its rarest regular exchange
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
+    pub idle_seconds: u64,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Group {
+pub enum Group {
     /// `latency` and `rate`
     Calls,
     /// MCP calls, one at a time
@@ -53,6 +56,10 @@ enum Group {
     First,
     /// Memory and wake-ups at rest
     Idle,
+    /// Latency and rate of a topic, among 2 and 30 Sapwood nodes
+    Topics,
+    /// Traffic on the links of 30 Sapwood nodes at rest
+    Chatter,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -152,6 +159,11 @@ impl Plan {
             .chain([Row::First, Row::Memory, Row::WakeUps])
             .filter(|row| self.only.iter().any(|&group| row.is_in(group)))
             .collect()
+    }
+
+    /// Whether to measure a group that only Sapwood has.
+    pub fn includes(&self, group: Group) -> bool {
+        self.only.contains(&group) && self.with.contains(&Contender::Sapwood)
     }
 
     pub fn missing_tools(&self) -> Vec<&'static str> {

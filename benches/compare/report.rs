@@ -31,7 +31,7 @@ impl Report {
     }
 
     pub fn print(&self, plan: &Plan) {
-        for &path in &plan.path {
+        for &path in plan.path.iter().filter(|_| !plan.rows().is_empty()) {
             let title = match path {
                 Path::Direct => "Direct",
                 Path::Relay => "Through one relay",

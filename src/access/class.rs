@@ -16,7 +16,7 @@ impl Class {
     pub fn of(path: &str) -> Self {
         match path::shift(path).0 {
             "topology" | "send" | "recv" | "mcp" | "a2a" | "route" | "register" | "services"
-            | "health" => Self::Bridge,
+            | "health" | "discover" | "publish" | "subscribe" => Self::Bridge,
             "mesh" => Self::Mesh,
             _ => Self::Operator,
         }

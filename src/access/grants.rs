@@ -159,6 +159,11 @@ impl Grants {
         self.changes.send_replace(());
     }
 
+    /// Changes whenever who may call what may have, as when a service comes or goes.
+    pub fn watch(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
     /// Runs `exchange` if `permitted` passes, and cuts it off, body included, once it fails.
     pub async fn while_permitted(
         &self,

@@ -6,6 +6,8 @@
 mod a2a;
 mod call;
 mod contacts;
+mod discovery;
+mod gossip;
 mod grants;
 mod inbox;
 mod mcp;
@@ -14,6 +16,7 @@ mod peer;
 mod relay;
 mod router;
 mod services;
+mod topics;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,13 +24,17 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::routing::{any, delete, get, post};
 use axum::{Json, Router};
+use tokio_util::sync::DropGuard;
 
 use self::contacts::Contacts;
+use self::discovery::Discovery;
+use self::gossip::Gossip;
 use self::inbox::Inbox;
 use self::services::Services;
+use self::topics::Topics;
 use crate::access::{Grants, Outbound};
 use crate::config::Config;
-use crate::identity::PeerId;
+use crate::identity::{Identity, PeerId};
 use crate::mesh::Mesh;
 use crate::store::Database;
 use crate::transport::{A2A_ROUTE, INBOX_ROUTE, MCP_ROUTE, Transport};
@@ -43,6 +50,10 @@ pub struct Bridge {
     services: Services,
     mcp: mcp::Shared,
     a2a: a2a::Agent,
+    gossip: Arc<Gossip>,
+    discovery: Arc<Discovery>,
+    topics: Topics,
+    _gossip_tasks: DropGuard,
 }
 
 /// The state that every handler takes.
@@ -51,6 +62,7 @@ type Ctx = State<Arc<Bridge>>;
 impl Bridge {
     pub async fn open(
         config: Config,
+        identity: &Identity,
         state_dir: &Path,
         mesh: Mesh,
         transport: Arc<Transport>,
@@ -58,7 +70,9 @@ impl Bridge {
     ) -> anyhow::Result<Arc<Self>> {
         let database = Database::open(&state_dir.join("node.db"))?;
         let spool = state_dir.join("inbox");
-        Ok(Arc::new(Self {
+        let (gossip, gossip_tasks) = Gossip::new(mesh.id(), transport.clone());
+        let discovery = Discovery::new(identity, &mesh, &gossip);
+        let bridge = Arc::new(Self {
             id: mesh.id(),
             mesh,
             transport,
@@ -68,8 +82,14 @@ impl Bridge {
             services: Services::load(&config, database.clone(), outbound.clone()).await?,
             mcp: mcp::Shared::new(&config, database, outbound.clone())?,
             a2a: a2a::Agent::new(&config, outbound)?,
+            topics: Topics::new(identity, &gossip, &discovery),
+            gossip,
+            discovery,
+            _gossip_tasks: gossip_tasks,
             config,
-        }))
+        });
+        discovery::start(&bridge);
+        Ok(bridge)
     }
 
     pub fn routes(self: Arc<Self>) -> Router {
@@ -93,6 +113,12 @@ impl Bridge {
             .route("/services", get(router::list))
             .route("/health", get(router::health))
             .route("/route", post(router::route))
+            .route("/discover", get(discovery::discover))
+            .route(discovery::SYNC_ROUTE, post(discovery::answer_sync))
+            .route(discovery::LISTING_ROUTE, post(discovery::answer_listing))
+            .route("/publish/{*topic}", post(topics::publish))
+            .route("/subscribe/{*topic}", get(topics::subscribe))
+            .route(gossip::ROUTE, post(gossip::accept))
             .route("/grants", get(grants::list).post(grants::change))
             .route("/peer/{*target}", any(peer::handle))
             .with_state(self)

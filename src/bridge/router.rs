@@ -82,6 +82,7 @@ pub async fn deregister(
     Path(name): Path<String>,
 ) -> Response {
     let withdrawn = bridge.services.withdraw(caller, &name).await;
+    bridge.grants.recheck();
     report("deregistered", withdrawn.map(|()| name))
 }
 

@@ -58,6 +58,7 @@ settings! {
     "NodeInfo" => node_info: Map<String, Value> = Map::new(),
     "NodeInfoPrivacy" => node_info_privacy: bool = false,
     "name" => name: String = String::new(),
+    "discoverable" => discoverable: bool = true,
     "state_dir" => state_dir: PathBuf = PathBuf::new(),
     "bridge_addr" => bridge_addr: String = "127.0.0.1".into(),
     "api_port" => api_port: u16 = 9002,

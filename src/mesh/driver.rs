@@ -34,9 +34,16 @@ pub struct State {
     pub links: BTreeMap<LinkId, LinkSlot>,
     pub dials: Vec<DialStatus>,
     mailboxes: [Mailbox; 2],
-    node_info_waiters: HashMap<PeerId, watch::Sender<Bytes>>,
+    waiters: HashMap<(PeerId, Question), watch::Sender<Bytes>>,
     /// The deadline that the timer task knows of.
     timer_at: Option<Instant>,
+}
+
+/// What any node can be asked.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Question {
+    NodeInfo,
+    Peers,
 }
 
 /// What the driver keeps for a link's task.
@@ -57,11 +64,17 @@ impl State {
         self.mailboxes.iter().map(Mailbox::bytes).sum()
     }
 
-    /// A channel that changes when the NodeInfo of `peer` next arrives.
-    pub fn expect_node_info(&mut self, peer: PeerId) -> watch::Receiver<Bytes> {
-        let waiters = &mut self.node_info_waiters;
+    /// A channel that changes when `peer` next answers `question`.
+    pub fn expect(&mut self, peer: PeerId, question: Question) -> watch::Receiver<Bytes> {
+        let waiters = &mut self.waiters;
         waiters.retain(|_, waiter| !waiter.is_closed());
-        waiters.entry(peer).or_default().subscribe()
+        waiters.entry((peer, question)).or_default().subscribe()
+    }
+
+    fn answered(&mut self, peer: PeerId, question: Question, answer: Bytes) {
+        if let Some(waiter) = self.waiters.remove(&(peer, question)) {
+            waiter.send_replace(answer);
+        }
     }
 }
 
@@ -80,7 +93,7 @@ impl Driver {
             links: BTreeMap::new(),
             dials: Vec::new(),
             mailboxes: Default::default(),
-            node_info_waiters: HashMap::new(),
+            waiters: HashMap::new(),
             timer_at: None,
         };
         let driver = Arc::new(Self {
@@ -144,11 +157,8 @@ impl Driver {
                 protocol,
                 payload,
             } => state.mailbox(protocol).push(from, payload),
-            Event::NodeInfo { from, json } => {
-                if let Some(waiter) = state.node_info_waiters.remove(&from) {
-                    waiter.send_replace(json);
-                }
-            }
+            Event::NodeInfo { from, json } => state.answered(from, Question::NodeInfo, json),
+            Event::Peers { from, keys } => state.answered(from, Question::Peers, keys),
             // Only a hint, so it may be lost when nobody keeps up.
             Event::SessionStarted(key) => drop(self.restarted.try_send(key)),
             Event::KeysLearned => self.keys_learned.notify_waiters(),

@@ -17,6 +17,7 @@ mod tls;
 mod topology;
 mod uri;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,7 +29,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 pub use self::datagrams::Datagrams;
-use self::driver::Driver;
+use self::driver::{Driver, Question};
 pub use self::proto::Protocol;
 pub use self::proto::address::{address_of, partial_key_of};
 pub use self::topology::{PeerInfo, Topology, TreeEntry};
@@ -66,6 +67,14 @@ pub struct Incoming {
     pub sapwood: Datagrams,
     /// Hints that a session with a key is new, or was started afresh by the other side.
     pub restarts: mpsc::Receiver<PeerId>,
+}
+
+/// What a node can tell of the mesh's shape without asking.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Vicinity {
+    pub peers: BTreeSet<PeerId>,
+    /// When a mesh splits or two join, however far away, this changes on one side.
+    pub root: PeerId,
 }
 
 /// A handle to a running node. The node stops when the last clone is dropped.
@@ -152,14 +161,48 @@ impl Mesh {
 
     /// What `peer` says about itself, as unchecked JSON. Keeps asking until it is dropped.
     pub async fn node_info(&self, peer: PeerId) -> Bytes {
+        self.ask(peer, Question::NodeInfo).await
+    }
+
+    /// The keys that `peer` says it has links to. Keeps asking until it is dropped.
+    pub async fn peers_of(&self, peer: PeerId) -> Vec<PeerId> {
+        let keys = self.ask(peer, Question::Peers).await;
+        keys.as_chunks().0.iter().copied().map(PeerId).collect()
+    }
+
+    async fn ask(&self, peer: PeerId, question: Question) -> Bytes {
         let mut pause = FIRST_RETRY;
-        let mut reply = self.0.driver.lock().expect_node_info(peer);
+        let mut reply = self.0.driver.lock().expect(peer, question);
         loop {
-            (self.0.driver).with(|state, now| state.node.request_node_info(now, peer));
+            (self.0.driver).with(|state, now| match question {
+                Question::NodeInfo => state.node.request_node_info(now, peer),
+                Question::Peers => state.node.request_peers(now, peer),
+            });
             if timeout(pause, reply.changed()).await.is_ok() {
                 return reply.borrow().clone();
             }
             pause = SLOWEST_RETRY.min(pause * 2);
+        }
+    }
+
+    pub fn vicinity(&self) -> Vicinity {
+        let state = self.0.driver.lock();
+        Vicinity {
+            peers: state.node.peers().collect(),
+            root: state.node.root(),
+        }
+    }
+
+    /// Waits until the vicinity differs from `known`, and returns it.
+    pub async fn vicinity_after(&self, known: &Vicinity) -> Vicinity {
+        loop {
+            // Each change of links or of the tree counts as keys learned.
+            let learned = self.0.driver.keys_learned.notified();
+            let vicinity = self.vicinity();
+            if vicinity != *known {
+                return vicinity;
+            }
+            learned.await;
         }
     }
 

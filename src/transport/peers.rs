@@ -40,7 +40,7 @@ impl Marker {
         }
     }
 
-    fn find(node_info: &[u8]) -> Option<Self> {
+    pub fn find(node_info: &[u8]) -> Option<Self> {
         let members: jsonrpc::Object = jsonrpc::from_object(node_info)?;
         jsonrpc::view(members.get(Self::KEY)?)
     }

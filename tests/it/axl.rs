@@ -297,3 +297,11 @@ async fn a_message_cut_off_by_axls_death_does_not_hold_up_the_next() {
     let arrival = async { while ours.recv().await.body != "after" {} };
     within(seconds(5), "the next message", arrival).await;
 }
+
+#[tokio::test]
+#[ignore = "needs AXL_BIN"]
+async fn nodes_joined_only_by_axl_find_each_other_and_leave_its_inbox_alone() {
+    let [near, relay, far] = line([sapwood(), axl(), sapwood()]).await;
+    all_listed(&[near, far]).await;
+    relay.assert_inbox_empty().await;
+}

@@ -5,6 +5,7 @@
 //!
 //! | Module | Needs |
 //! |---|---|
+//! | `crowd` | a minute, and room for 30 nodes |
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping` and `iperf3` |
@@ -20,8 +21,10 @@ mod access;
 mod axl;
 mod axl_python;
 mod config;
+mod crowd;
 #[cfg(feature = "demo")]
 mod demo;
+mod discovery;
 mod grants;
 mod links;
 mod mcp;
@@ -39,4 +42,5 @@ mod stdio;
 mod stock;
 mod streams;
 mod support;
+mod topics;
 mod topology;

@@ -170,3 +170,21 @@ async fn a_stock_node_has_no_inbox() {
     let reply = within(seconds(10), "the refusal", ours.try_send(theirs.id, "x")).await;
     reply.assert_status(502);
 }
+
+#[tokio::test]
+#[ignore = "needs YGGDRASIL_BIN"]
+async fn nodes_joined_only_by_two_stock_relays_find_each_other() {
+    let nodes = link_up([sapwood(), stock(), stock(), sapwood()]).await;
+    let [near, first, second, far] = &nodes[..] else {
+        unreachable!()
+    };
+    let found = async { tokio::join!(near.sees(far, &[]), far.sees(near, &[])) };
+    within(seconds(15), "the nodes to find each other", found).await;
+    assert_eq!(near.discover("").await.len(), 1);
+
+    let mut subscription = far.subscribe("news").await;
+    near.publish("news", "hello").await;
+    subscription.expect(near.id, "hello").await;
+    // One IPv6 packet would have silenced it.
+    assert!(ask(first, "getNodeInfo", second).await.is_object());
+}

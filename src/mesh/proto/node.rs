@@ -13,7 +13,7 @@ use super::ipv6;
 use super::link::{Link, LinkError, LinkId};
 use super::local::Local;
 use super::peer::Peer;
-use super::plaintext::{self, Action, NODE_INFO_REQUEST, Protocol};
+use super::plaintext::{self, Action, NODE_INFO_REQUEST, PEERS_REQUEST, Protocol};
 use super::ratchet::DATA;
 use super::record::Record;
 use super::router::Router;
@@ -40,6 +40,11 @@ pub enum Event {
     NodeInfo {
         from: PeerId,
         json: Bytes,
+    },
+    /// The keys that `from` says it has links to, back to back.
+    Peers {
+        from: PeerId,
+        keys: Bytes,
     },
     /// A session with this key is new, or the other side has started it afresh.
     SessionStarted(PeerId),
@@ -140,6 +145,20 @@ impl Node {
     pub fn request_node_info(&mut self, now: Instant, of: PeerId) {
         self.send_plaintext(now, of, NODE_INFO_REQUEST, &[]);
         self.follow_up(now);
+    }
+
+    pub fn request_peers(&mut self, now: Instant, of: PeerId) {
+        self.send_plaintext(now, of, PEERS_REQUEST, &[]);
+        self.follow_up(now);
+    }
+
+    /// The keys at the far ends of our links.
+    pub fn peers(&self) -> impl Iterator<Item = PeerId> {
+        self.router.peers.keys().copied()
+    }
+
+    pub fn root(&self) -> PeerId {
+        self.router.tree.place.root
     }
 
     /// The full key that `id` stands for. If that is not known, it is looked up for a few seconds.

@@ -9,6 +9,7 @@ use crate::identity::PeerId;
 
 pub const MAX_NODE_INFO: usize = 16_384;
 pub const NODE_INFO_REQUEST: &[u8] = &[META, 1];
+pub const PEERS_REQUEST: &[u8] = &[META, DEBUG, 3];
 
 const IPV6: u8 = 0x01;
 const META: u8 = 0x02;
@@ -64,6 +65,10 @@ pub fn interpret(from: PeerId, mut plaintext: Bytes, router: &Router, node_info:
         [META, DEBUG, 3, ..] => {
             let peers = router.links.iter().map(|link| link.peer);
             return Action::Reply(&[META, DEBUG, 4], join(peers));
+        }
+        [META, DEBUG, 4, ..] => {
+            let keys = plaintext.slice(3..);
+            return Action::Report(Event::Peers { from, keys });
         }
         [META, DEBUG, 5, ..] => {
             let nodes = records.iter().map(|record| record.node);

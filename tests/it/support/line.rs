@@ -34,6 +34,20 @@ pub async fn link_up(specs: impl IntoIterator<Item = Spec>) -> Vec<Node> {
     nodes
 }
 
+/// A mesh several hops wide, which stays whole without every third node (2, 5, 8 and so on).
+pub async fn crowd(size: usize) -> Vec<Node> {
+    let mut nodes: Vec<Node> = Vec::new();
+    for index in 0..size {
+        let parent = index.checked_sub(1).map(|before| before / 2);
+        let shortcut = index.checked_sub(3).filter(|it| Some(*it) != parent);
+        let dialled = parent.into_iter().chain(shortcut);
+        let spec = dialled.fold(sapwood(), |spec, other| spec.dial(&nodes[other]));
+        nodes.push(spec.start().await);
+    }
+    converge(&nodes).await;
+    nodes
+}
+
 /// Waits until every node has the lowest of their keys as its root.
 pub async fn converge<'a>(nodes: impl IntoIterator<Item = &'a Node>) {
     let nodes: Vec<_> = nodes.into_iter().collect();

@@ -14,6 +14,7 @@
 
 mod backend;
 mod bridge;
+mod gossip;
 mod line;
 mod namespace;
 mod node;
@@ -28,7 +29,8 @@ mod wait;
 
 pub use backend::{Backend, Recorded};
 pub use bridge::Message;
-pub use line::{converge, line, link_up, pair, pair_serving};
+pub use gossip::{Subscription, all_listed, spread};
+pub use line::{converge, crowd, line, link_up, pair, pair_serving};
 pub use namespace::Namespace;
 pub use node::Node;
 pub use payload::*;

@@ -1,0 +1,132 @@
+//! The newest record of each other node. It has no sockets and no clock.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use super::presence::Presence;
+use super::record::{Aged, LIFETIME, MAX_RECORD, Record, Version};
+use crate::bridge::gossip::wire::Key;
+use crate::bridge::gossip::{Members, Signed, SwarmId};
+use crate::identity::PeerId;
+
+pub const MAX_RECORDS: usize = 2048;
+
+pub struct Entry {
+    pub record: Record,
+    pub presence: Presence,
+    signed: Bytes,
+    expires_at: Instant,
+    first_held_at: Instant,
+}
+
+impl Entry {
+    fn aged(&self, now: Instant) -> Aged {
+        // Rounded up, so that passing a record around cannot keep it alive.
+        let age = LIFETIME.as_secs() - (self.expires_at - now).as_secs();
+        Aged {
+            age_secs: age as u32,
+            signed: self.signed.clone(),
+        }
+    }
+}
+
+/// A record that is well formed and has not expired. Its signature is yet to be checked.
+pub struct Candidate<'a> {
+    pub signed: Signed<'a>,
+    pub record: Record,
+    aged: &'a Aged,
+    time_left: Duration,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn read(aged: &'a Aged) -> Option<Self> {
+        let signed = Signed::parse(&aged.signed).filter(|_| aged.signed.len() <= MAX_RECORD)?;
+        let record: Record = signed.value()?;
+        let time_left = LIFETIME.checked_sub(Duration::from_secs(aged.age_secs.into()))?;
+        let is_sound = record.listing.as_ref().is_none_or(|it| it.is_sound());
+        (is_sound && !time_left.is_zero()).then_some(Self {
+            signed,
+            record,
+            aged,
+            time_left,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Table(BTreeMap<PeerId, Entry>);
+
+impl Table {
+    pub fn get_mut(&mut self, peer: PeerId) -> Option<&mut Entry> {
+        self.0.get_mut(&peer)
+    }
+
+    pub fn version(&self, now: Instant, peer: PeerId) -> Option<Version> {
+        let entry = self.0.get(&peer).filter(|entry| entry.expires_at > now)?;
+        Some(entry.record.version)
+    }
+
+    /// The entries that have not expired. The others are dropped.
+    pub fn current(&mut self, now: Instant) -> impl Iterator<Item = (PeerId, &mut Entry)> {
+        self.0.retain(|_, entry| entry.expires_at > now);
+        self.0.iter_mut().map(|(peer, entry)| (*peer, entry))
+    }
+
+    /// Stores a record that is genuine and newer. Returns whether it is more than a renewal.
+    pub fn insert(&mut self, now: Instant, candidate: Candidate<'_>) -> bool {
+        let author = candidate.signed.author;
+        let mut entry = Entry {
+            record: candidate.record,
+            presence: Presence::default(),
+            signed: candidate.aged.signed.clone(),
+            expires_at: now + candidate.time_left,
+            first_held_at: now,
+        };
+        let mut is_news = true;
+        if let Some(old) = self.0.remove(&author) {
+            is_news = old.record.version.edition != entry.record.version.edition;
+            (entry.presence, entry.first_held_at) = (old.presence, old.first_held_at);
+            if is_news {
+                entry.presence.forgive();
+            }
+        } else if self.0.len() >= MAX_RECORDS && self.current(now).count() >= MAX_RECORDS {
+            // Keys cost nothing, so newcomers displace each other and not those who were here.
+            let worth = |entry: &Entry| (!entry.presence.is_failing(), now - entry.first_held_at);
+            let least = self.0.iter().min_by_key(|(_, entry)| worth(entry));
+            if let Some(peer) = least.map(|(peer, _)| *peer) {
+                self.0.remove(&peer);
+            }
+        }
+        self.0.insert(author, entry);
+        is_news
+    }
+
+    pub fn members(&mut self, now: Instant, swarm: SwarmId) -> Members {
+        let is_in = |record: &Record| swarm == SwarmId::DIRECTORY || record.topics.contains(&swarm);
+        self.current(now)
+            .filter(|(_, entry)| is_in(&entry.record))
+            .map(|(peer, entry)| (peer, entry.record.version.edition))
+            .collect()
+    }
+
+    pub fn versions(&mut self, now: Instant) -> HashMap<Key, Version> {
+        let entries = self.current(now);
+        entries
+            .map(|(peer, entry)| (peer.0, entry.record.version))
+            .collect()
+    }
+
+    /// The records that `wanted` picks by their author and version.
+    pub fn select(
+        &mut self,
+        now: Instant,
+        wanted: impl Fn(PeerId, Version) -> bool,
+    ) -> impl Iterator<Item = Aged> {
+        self.current(now)
+            .filter(move |(peer, entry)| wanted(*peer, entry.record.version))
+            .map(move |(_, entry)| entry.aged(now))
+    }
+}

@@ -1,0 +1,153 @@
+use std::time::Duration;
+
+use tokio::time::{Instant, advance};
+
+use super::directory::Directory;
+use super::listing::Listing;
+use super::record::{Aged, LIFETIME, Record, Version};
+use super::table::MAX_RECORDS;
+use super::walk::{BURST, Finding, LONGEST_REST, MAX_NODES, Walk};
+use crate::bridge::gossip::{Signed, SwarmId};
+use crate::identity::{Identity, PeerId};
+use crate::mesh::Vicinity;
+
+fn record(identity: &Identity, edition: u64, name: &str) -> Aged {
+    let record = Record {
+        version: Version {
+            edition,
+            renewal: 0,
+        },
+        listing: Some(Listing {
+            name: name.into(),
+            ..Listing::default()
+        }),
+        ..Record::default()
+    };
+    Aged {
+        age_secs: 0,
+        signed: Signed::make(identity, SwarmId::DIRECTORY, &record),
+    }
+}
+
+fn directory() -> Directory {
+    Directory::new(&Identity::generate())
+}
+
+#[test]
+fn only_a_genuine_sound_and_newer_record_is_taken() {
+    let (directory, author) = (directory(), Identity::generate());
+    let mut forged = record(&Identity::generate(), 9, "forged");
+    forged.signed = [&author.id().0, &forged.signed[32..]].concat().into();
+    assert!(!directory.learn(&forged));
+    assert!(!directory.learn(&record(&author, 9, "an escape: \x1b[2J")));
+    assert!(!directory.learn(&record(&author, 9, &"x".repeat(129))));
+    assert!(directory.learn(&record(&author, 2, "new")));
+    assert!(!directory.learn(&record(&author, 1, "old")));
+    assert_eq!(directory.version(author.id()).unwrap().edition, 2);
+}
+
+#[test]
+fn a_node_outranks_its_record_from_a_run_whose_clock_was_ahead() {
+    let (other, identity) = (directory(), Identity::generate());
+    let (earlier, own) = (
+        record(&identity, u64::MAX / 2, ""),
+        Directory::new(&identity),
+    );
+    assert!(other.learn(&earlier));
+    assert!(!other.learn(&own.issue(Record::default())));
+    own.learn(&earlier);
+    assert!(other.learn(&own.issue(Record::default())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn passing_a_record_on_does_not_prolong_it_but_a_renewal_does() {
+    let [dead, live, first, second] = [(); 4].map(|()| directory());
+    let copy = |from: &Directory, to: &Directory| {
+        let records = from.select(usize::MAX, |id, _| [dead.id, live.id].contains(&id));
+        records.iter().filter(|aged| to.learn(aged)).count()
+    };
+    assert_eq!(copy(&dead, &first) + copy(&live, &first), 2);
+    advance(LIFETIME / 2).await;
+    assert_eq!(copy(&first, &second), 2);
+    live.renew();
+    assert_eq!(copy(&live, &second), 0, "a renewal is no news");
+    advance(LIFETIME / 2).await;
+    assert!(second.members_of(SwarmId::DIRECTORY).keys().eq([&live.id]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_of_new_keys_displaces_no_earlier_node() {
+    let (directory, early) = (directory(), Identity::generate());
+    directory.learn(&record(&early, 1, ""));
+    advance(Duration::from_secs(1)).await;
+    for _ in 0..MAX_RECORDS + 50 {
+        directory.learn(&record(&Identity::generate(), 1, ""));
+    }
+    let members = directory.members_of(SwarmId::DIRECTORY);
+    assert!(members.len() == MAX_RECORDS && members.contains_key(&early.id()));
+}
+
+fn key(number: u64) -> PeerId {
+    let mut key = [0; 32];
+    key[..8].copy_from_slice(&number.to_le_bytes());
+    PeerId(key)
+}
+
+/// Who is asked when, in `length`, by node 0 with a link to node 1.
+fn walk(length: Duration, answer: impl Fn(u64) -> Finding) -> Vec<(Duration, u64)> {
+    let start = Instant::now();
+    let (mut walk, mut now, mut asked) = (Walk::new(key(0), start), start, Vec::new());
+    let vicinity = |peers: &[PeerId]| Vicinity {
+        peers: peers.iter().copied().collect(),
+        root: key(0),
+    };
+    assert_eq!(walk.next(now, false, SECOND, |_| false), Err(None));
+    walk.follow(&vicinity(&[]), &vicinity(&[key(1)]));
+    while now < start + length {
+        match walk.next(now, false, SECOND, |_| false) {
+            Ok(peer) => {
+                let number = u64::from_le_bytes(*peer.0.first_chunk().unwrap());
+                asked.push((now - start, number));
+                walk.record(peer, answer(number));
+            }
+            Err(Some(at)) => now = at,
+            Err(None) => break,
+        }
+    }
+    asked
+}
+
+const SECOND: Duration = Duration::from_secs(1);
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+#[test]
+fn the_walk_ends_for_good_at_a_sapwood_peer() {
+    assert_eq!(walk(DAY, |_| Finding::Sapwood), [(Duration::ZERO, 1)]);
+}
+
+#[test]
+fn the_walk_through_relays_is_repeated_ever_more_rarely() {
+    let asked = walk(DAY, |number| match number {
+        1 | 2 => Finding::Relay(vec![key(number - 1), key(number + 1)]),
+        _ => Finding::Silent,
+    });
+    let far = asked.iter().filter(|(_, number)| *number == 3);
+    let times: Vec<_> = far.map(|(at, _)| *at).collect();
+    assert_eq!(times[..4], [0, 1, 3, 7].map(Duration::from_secs));
+    assert_eq!(
+        times[times.len() - 1] - times[times.len() - 2],
+        LONGEST_REST
+    );
+}
+
+#[test]
+fn the_walk_of_an_endless_mesh_is_slow_and_bounded() {
+    let asked = walk(DAY, |number| {
+        Finding::Relay((0..3).map(|it| key(number * 3 + it)).collect())
+    });
+    for (count, (at, _)) in asked.iter().enumerate() {
+        assert!(count as u64 <= u64::from(BURST) + at.as_secs());
+    }
+    let second_pass = asked.iter().skip(1).position(|(_, number)| *number == 1);
+    assert_eq!(second_pass, Some(MAX_NODES - 1));
+}

@@ -1,0 +1,123 @@
+//! The frames that wait for each peer.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use crate::identity::PeerId;
+
+/// The most that one exchange carries, and the backlog at which senders are held back.
+pub const MAX_BATCH: usize = 256 << 10;
+const MAX_BYTES_FOR_ONE: usize = 16 << 20;
+const MAX_BYTES: usize = 128 << 20;
+const MAX_PEERS: usize = 1024;
+/// What the queue spends on a frame besides its bytes.
+const OVERHEAD: usize = 64;
+/// A peer that has not answered for this long may be dead, and holds nobody back.
+const STALLED_AFTER: Duration = Duration::from_secs(2);
+
+struct Queue {
+    frames: VecDeque<Bytes>,
+    bytes: usize,
+    taken_at: Instant,
+}
+
+/// A peer has a queue for as long as a task is sending to it.
+#[derive(Default)]
+pub struct Outbox {
+    queues: HashMap<PeerId, Queue>,
+    bytes: usize,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Pushed {
+    /// The queue is new, and needs a task.
+    First,
+    Behind,
+    Dropped,
+}
+
+impl Outbox {
+    pub fn push(&mut self, now: Instant, to: PeerId, frame: Bytes) -> Pushed {
+        let size = frame.len() + OVERHEAD;
+        let (outcome, fits) = match self.queues.get(&to) {
+            None => (Pushed::First, self.queues.len() < MAX_PEERS),
+            Some(queue) => {
+                // When room is short, those that keep up still get theirs.
+                let crowded = self.bytes > MAX_BYTES;
+                let most = if crowded {
+                    MAX_BATCH
+                } else {
+                    MAX_BYTES_FOR_ONE
+                };
+                (Pushed::Behind, queue.bytes < most)
+            }
+        };
+        if !fits {
+            return Pushed::Dropped;
+        }
+        let queue = self.queues.entry(to).or_insert(Queue {
+            frames: VecDeque::new(),
+            bytes: 0,
+            taken_at: now,
+        });
+        queue.frames.push_back(frame);
+        queue.bytes += size;
+        self.bytes += size;
+        outcome
+    }
+
+    /// The oldest frames, joined. When there are none, the queue ends.
+    pub fn take(&mut self, now: Instant, to: PeerId) -> Option<Bytes> {
+        let queue = self.queues.get_mut(&to)?;
+        let mut batch = Vec::new();
+        while let Some(frame) =
+            (queue.frames).pop_front_if(|it| batch.len() + it.len() <= MAX_BATCH)
+        {
+            batch.extend_from_slice(&frame);
+            queue.bytes -= frame.len() + OVERHEAD;
+            self.bytes -= frame.len() + OVERHEAD;
+        }
+        queue.taken_at = now;
+        if batch.is_empty() {
+            self.discard(to);
+            return None;
+        }
+        Some(batch.into())
+    }
+
+    pub fn discard(&mut self, to: PeerId) {
+        self.bytes -= self.queues.remove(&to).map_or(0, |queue| queue.bytes);
+    }
+
+    /// If `peer` has a backlog that is moving, the time at which it would count as stalled.
+    pub fn holds_back_until(&self, now: Instant, peer: PeerId) -> Option<Instant> {
+        let queue = self.queues.get(&peer).filter(|it| it.bytes >= MAX_BATCH)?;
+        Some(queue.taken_at + STALLED_AFTER).filter(|until| *until > now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backlog_holds_back_then_stalls_then_overflows_and_keeps_its_order() {
+        let (mut outbox, now, peer) = (Outbox::default(), Instant::now(), PeerId([1; 32]));
+        let frame = |number: usize| Bytes::from(vec![number as u8; MAX_BATCH / 4]);
+        assert_eq!(outbox.push(now, peer, frame(0)), Pushed::First);
+        assert_eq!(outbox.holds_back_until(now, peer), None);
+
+        let kept = (1..).find(|&number| outbox.push(now, peer, frame(number)) == Pushed::Dropped);
+        assert_eq!(kept, Some(MAX_BYTES_FOR_ONE / (MAX_BATCH / 4)));
+        let stalled_at = outbox.holds_back_until(now, peer).unwrap();
+        assert_eq!(outbox.holds_back_until(stalled_at, peer), None);
+
+        let sent: Vec<_> = std::iter::from_fn(|| outbox.take(now, peer)).collect();
+        assert!(sent.iter().all(|batch| batch.len() == MAX_BATCH));
+        assert!(sent.concat() == (0..kept.unwrap()).map(frame).collect::<Vec<_>>().concat());
+        assert_eq!((outbox.bytes, outbox.queues.len()), (0, 0));
+    }
+}
