@@ -5,6 +5,7 @@
 
 mod handshake;
 mod link;
+mod padding;
 mod pulse;
 mod server;
 mod socket;
@@ -71,6 +72,8 @@ impl Quic {
         // tell a caller that its connection is gone.
         let mut config = EndpointConfig::new(Arc::new(ResetKey::new(identity)));
         config.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(8)));
+        // `padding` tells its own packets by this bit.
+        config.grease_quic_bit(false);
         config
             .max_udp_payload_size(MTU)
             .expect("within QUIC's range");

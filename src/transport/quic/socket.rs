@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use quinn::udp::{RecvMeta, Transmit};
 use quinn::{AsyncUdpSocket, UdpPoller};
 
+use super::padding;
 use crate::identity::PeerId;
 use crate::mesh::{Datagrams, Mesh, Protocol};
 
@@ -74,7 +75,8 @@ impl MeshSocket {
 impl AsyncUdpSocket for MeshSocket {
     fn try_send(&self, transmit: &Transmit<'_>) -> io::Result<()> {
         if let Some(peer) = self.peer_at(transmit.destination) {
-            self.mesh.send(peer, Protocol::Sapwood, transmit.contents);
+            let packet = padding::strip(transmit.contents);
+            self.mesh.send(peer, Protocol::Sapwood, &packet);
         }
         Ok(())
     }
@@ -88,15 +90,13 @@ impl AsyncUdpSocket for MeshSocket {
         // One packet a call costs no more than a batch, and keeps a single buffer in use.
         loop {
             let (peer, packet) = ready!(self.packets.lock().poll_recv(cx));
-            if let Some(buffer) = buffers[0].get_mut(..packet.len())
-                && !packet.is_empty()
+            if let Some(len @ 1..) = padding::restore(&packet, &mut buffers[0])
                 && let Some(addr) = self.address_of(peer)
             {
-                buffer.copy_from_slice(&packet);
                 metas[0] = RecvMeta {
                     addr,
-                    len: packet.len(),
-                    stride: packet.len(),
+                    len,
+                    stride: len,
                     ..RecvMeta::default()
                 };
                 return Poll::Ready(Ok(1));
