@@ -1,5 +1,6 @@
 //! `sapwood connect`: a stdio MCP server that stands for a service on a peer.
 
+mod legacy;
 mod output;
 mod remote;
 mod session;
@@ -120,7 +121,7 @@ impl Calls {
         }
         let message = match Outline::parse(&json) {
             Some(message) if message.request_id().is_none() => {
-                if !self.cancel_by_closing(&message) {
+                if !self.cancel_by_closing(&message).await {
                     self.remote.forward(json.clone()).await;
                 }
                 return;
@@ -155,7 +156,7 @@ impl Calls {
         }
         let (remote, request) = (self.remote.clone(), json.clone());
         let call = Call {
-            key: message.id.map(mcp::key),
+            key: message.id.map(|id| mcp::key(id).into_owned()),
             task: self
                 .tasks
                 .spawn(async move { remote.forward(request).await }),
@@ -166,7 +167,7 @@ impl Calls {
     }
 
     /// Closes the exchange that a cancellation names. Without a session that says it all.
-    fn cancel_by_closing(&self, message: &Outline) -> bool {
+    async fn cancel_by_closing(&self, message: &Outline<'_>) -> bool {
         let Some(id) = message
             .params
             .request_id
@@ -174,9 +175,9 @@ impl Calls {
         else {
             return false;
         };
-        let key = Some(mcp::key(id));
+        let key = Some(mcp::key(id).into_owned());
         let Some(call) = self.open.values().find(|call| call.key == key) else {
-            return true;
+            return !self.remote.has_session().await;
         };
         call.task.abort();
         call.is_stateless

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::legacy;
 use super::output::Output;
 use super::session::{Answer, Session};
 use crate::cli::Api;
@@ -43,6 +44,7 @@ impl Remote {
                 target,
                 fields: HeaderMap::new(),
                 output,
+                legacy: None,
             },
             current: tokio::sync::Mutex::default(),
             tools: Mutex::default(),
@@ -55,10 +57,10 @@ impl Remote {
         let messages: Vec<_> = texts.iter().filter_map(|it| Outline::parse(it)).collect();
         let ids: Vec<_> = messages.iter().filter_map(Outline::request_id).collect();
         let outcome = match &messages[..] {
-            _ if mcp::is_batch(&json) => self.in_session(&json, ids.len()).await,
+            _ if mcp::is_batch(&json) => self.in_session(&json, &ids).await,
             [one] if one.params.meta.version.is_some() => self.stateless(&json, one).await,
             [one] if one.is("initialize") => self.initialize(&json).await,
-            _ => self.in_session(&json, ids.len()).await,
+            _ => self.in_session(&json, &ids).await,
         };
         if matches!(&messages[..], [one] if one.is("notifications/initialized"))
             && let Some(opened) = &mut *self.current.lock().await
@@ -93,6 +95,10 @@ impl Remote {
         self.plain.output.send(reply).await;
     }
 
+    pub async fn has_session(&self) -> bool {
+        self.current.lock().await.is_some()
+    }
+
     /// Ends the session, if there is one.
     pub async fn close(&self) {
         let goodbye = async { Some(self.current.lock().await.take()?.close().await) };
@@ -122,7 +128,7 @@ impl Remote {
         let message = Outline::parse(&json).unwrap_or_default();
         let mut call = self.plain.clone();
         call.fields = self.tools.lock().headers(&message);
-        call.post(json.clone(), message.id.iter().len()).await
+        call.post(json.clone(), message.id.as_slice()).await
     }
 
     async fn initialize(&self, json: &Bytes) -> Result<Answer, Problem> {
@@ -133,11 +139,18 @@ impl Remote {
     }
 
     async fn open(&self, initialize: &Bytes) -> Result<(Answer, Option<Opened>), Problem> {
-        let answer = self.plain.post(initialize.clone(), 1).await?;
+        let id = Outline::parse(initialize).and_then(|request| request.id);
+        let (mut session, mut listener) = (self.plain.clone(), JoinSet::new());
+        let mut answer = session.post(initialize.clone(), id.as_slice()).await?;
+        if matches!(answer.status.as_u16(), 400 | 404 | 405)
+            && let Some(older) = legacy::open(&session, &mut listener).await
+        {
+            session = older;
+            answer = session.post(initialize.clone(), id.as_slice()).await?;
+        }
         let version = Outline::parse(&answer.first()).and_then(|it| it.agreed_version());
         let version = version.and_then(|version| HeaderValue::try_from(version).ok());
         let opened = version.map(|version| {
-            let mut session = self.plain.clone();
             session.fields.insert(MCP_VERSION, version);
             let id = answer.fields.get(MCP_SESSION);
             session
@@ -146,39 +159,37 @@ impl Remote {
             Opened {
                 session,
                 initialize: initialize.clone(),
-                listener: JoinSet::new(),
+                listener,
             }
         });
         Ok((answer, opened))
     }
 
-    async fn in_session(&self, json: &Bytes, requests: usize) -> Result<Answer, Problem> {
+    async fn in_session(&self, json: &Bytes, ids: &[&RawValue]) -> Result<Answer, Problem> {
         let session = match &*self.current.lock().await {
             Some(opened) => opened.session.clone(),
             None => self.plain.clone(),
         };
-        let answer = session.post(json.clone(), requests).await?;
+        let answer = session.post(json.clone(), ids).await?;
         // A response or a cancellation would mean nothing in another session.
-        match session.fields.get(MCP_SESSION) {
-            Some(dead) if requests > 0 && answer.is_dead_session() => {
-                self.reopen(dead).await?.post(json.clone(), requests).await
-            }
-            _ => Ok(answer),
+        if !ids.is_empty() && session.is_stateful() && answer.is_dead_session() {
+            return self.reopen(&session).await?.post(json.clone(), ids).await;
         }
+        Ok(answer)
     }
 
     /// A stdio host cannot be told that its session is over, so a new one is opened in its name.
-    async fn reopen(&self, dead: &HeaderValue) -> Result<Session, Problem> {
+    async fn reopen(&self, dead: &Session) -> Result<Session, Problem> {
         let mut current = self.current.lock().await;
         let current = current.as_mut();
         let current = current.ok_or_else(|| Problem::bad_gateway("the session has ended"))?;
-        if current.session.fields.get(MCP_SESSION) == Some(dead) {
+        if current.session.is(dead) {
             let (answer, opened) = self.open(&current.initialize).await?;
             let mut opened = opened.ok_or_else(|| {
                 let complaint = jsonrpc::complaint(&answer.first());
                 Problem::bad_gateway(format_args!("cannot open a new session: {complaint}"))
             })?;
-            opened.session.post(mcp::INITIALIZED, 0).await?;
+            opened.session.post(mcp::INITIALIZED, &[]).await?;
             opened.listen();
             *current = opened;
         }

@@ -1,13 +1,17 @@
 //! The HTTP requests of one session, or of a call that has none, and the reading of their replies.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::Response;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use serde_json::value::RawValue;
 
+use super::legacy::Awaited;
 use super::output::Output;
 use crate::cli::Api;
+use crate::web::headers::MCP_SESSION;
 use crate::web::mcp::{self, Outline};
 use crate::web::sse::Events;
 use crate::web::{Problem, body, headers, jsonrpc};
@@ -22,6 +26,8 @@ pub struct Session {
     /// What each request carries: the session's id and revision, or a call's mirror headers.
     pub fields: HeaderMap,
     pub output: Output,
+    /// Set if responses come on a stream of their own.
+    pub legacy: Option<Arc<Awaited>>,
 }
 
 /// What came of a POST.
@@ -33,7 +39,7 @@ pub struct Answer {
 }
 
 /// How far a stream has been read.
-struct Position {
+pub struct Position {
     last_event: Option<HeaderValue>,
     retry: Duration,
 }
@@ -54,8 +60,35 @@ impl Session {
         sent.map_err(|error| Problem::bad_gateway(format_args!("{error:#}")))
     }
 
-    /// Sends `json`, which holds `requests` requests, and reads until each has its response.
-    pub async fn post(&self, json: Bytes, requests: usize) -> Result<Answer, Problem> {
+    /// Whether the server keeps state for it, which can be lost.
+    pub fn is_stateful(&self) -> bool {
+        self.legacy.is_some() || self.fields.contains_key(MCP_SESSION)
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.target == other.target && self.fields == other.fields
+    }
+
+    /// Sends `json`, and reads until the requests in it, which have these ids, are answered.
+    pub async fn post(&self, json: Bytes, ids: &[&RawValue]) -> Result<Answer, Problem> {
+        let Some(awaited) = &self.legacy else {
+            return self.exchange(json, ids.len()).await;
+        };
+        // If the stream has ended, the receipt says so.
+        let responses = awaited.expect(ids);
+        let mut receipt = self.exchange(json, 0).await?;
+        if receipt.status.is_success() {
+            receipt.content.clear();
+            for response in responses.ok_or_else(unanswered)? {
+                receipt
+                    .content
+                    .push(response.await.map_err(|_| unanswered())?);
+            }
+        }
+        Ok(receipt)
+    }
+
+    async fn exchange(&self, json: Bytes, requests: usize) -> Result<Answer, Problem> {
         let response = self.request(Method::POST, HeaderMap::new(), json).await?;
         let (head, content) = response.into_parts();
         let mut answer = Answer {
@@ -105,7 +138,7 @@ impl Session {
         }
     }
 
-    async fn get(&self, position: &Position) -> Result<Result<Events, StatusCode>, Problem> {
+    pub async fn get(&self, position: &Position) -> Result<Result<Events, StatusCode>, Problem> {
         let mut fields = HeaderMap::new();
         if let Some(id) = &position.last_event {
             fields.insert("last-event-id", id.clone());
@@ -118,7 +151,7 @@ impl Session {
     }
 
     /// Passes on a stream's messages up to its next response.
-    async fn next_response(
+    pub async fn next_response(
         &self,
         events: &mut Events,
         position: &mut Position,
@@ -153,7 +186,7 @@ impl Answer {
     /// Some servers say 400 of a session that they no longer know.
     pub fn is_dead_session(&self) -> bool {
         let complaint = || jsonrpc::complaint(&self.first()).to_lowercase();
-        self.status == StatusCode::NOT_FOUND
+        matches!(self.status, StatusCode::NOT_FOUND | StatusCode::GONE)
             || self.status == StatusCode::BAD_REQUEST && complaint().contains("session id")
     }
 }

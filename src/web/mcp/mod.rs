@@ -124,10 +124,11 @@ pub fn unbatch(json: &Bytes) -> Vec<Bytes> {
 }
 
 /// An id or a progress token in one spelling: whoever echoes a string may escape it differently.
-pub fn key(id: &RawValue) -> String {
-    match jsonrpc::view::<String>(id) {
-        Some(text) => format!("\"{text}"),
-        None => id.get().to_owned(),
+pub fn key(id: &RawValue) -> Cow<'_, str> {
+    let escaped = id.get().contains('\\').then(|| jsonrpc::view::<String>(id));
+    match escaped.flatten() {
+        Some(text) => format!("\"{text}\"").into(),
+        None => id.get().into(),
     }
 }
 

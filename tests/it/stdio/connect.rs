@@ -205,3 +205,55 @@ async fn a_host_reaches_an_http_server_of_the_official_sdk() {
             .any(|seen| seen.method == Method::DELETE)
     );
 }
+
+#[tokio::test]
+async fn a_server_of_2024_11_05_is_reached_and_reopened() {
+    use axum::routing::{get, post};
+
+    // Each stream answers `initialize` and one call, and ends at the next.
+    let (requests, _) = tokio::sync::broadcast::channel::<Value>(8);
+    let posted = requests.clone();
+    let take = async move |axum::Json(message): axum::Json<Value>| {
+        if message.get("id").is_some() {
+            posted.send(message).unwrap();
+        }
+        http::StatusCode::ACCEPTED
+    };
+    let stream = async move || {
+        let (mut requests, (events, mut queue)) =
+            (requests.subscribe(), tokio::sync::mpsc::channel(8));
+        tokio::spawn(async move {
+            events
+                .send("event: endpoint\ndata: /messages\n\n".to_owned())
+                .await
+                .unwrap();
+            for result in [json!({"protocolVersion": "2024-11-05"}), json!("answered")] {
+                let id = requests.recv().await.unwrap()["id"].take();
+                let response = json!({"jsonrpc": "2.0", "id": id, "result": result});
+                events.send(format!("data: {response}\n\n")).await.unwrap();
+            }
+            requests.recv().await
+        });
+        let events = futures_util::stream::poll_fn(move |context| {
+            queue
+                .poll_recv(context)
+                .map(|event| event.map(std::io::Result::Ok))
+        });
+        (
+            [("Content-Type", "text/event-stream")],
+            axum::body::Body::from_stream(events),
+        )
+    };
+    let app = axum::Router::new().route("/mcp", get(stream));
+    let backend = Backend::serve(app.route("/messages", post(take))).await;
+    let [near, far] = pair_serving(&backend).await;
+    let (mut host, _running) = connect(near.api_port, far.id, "echo");
+    host.say(initialize()).await;
+    assert_eq!(host.hear().await["result"]["protocolVersion"], "2024-11-05");
+    for _ in 0..2 {
+        host.say(tools_list()).await;
+        assert_eq!(host.hear().await["result"], "answered");
+        host.say(tools_list()).await;
+        assert_eq!(host.hear().await["error"]["code"], -32603);
+    }
+}

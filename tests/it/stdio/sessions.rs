@@ -239,3 +239,20 @@ async fn bare_and_stateless_calls_reach_a_server_of_the_official_sdk() {
     let (reply, ()) = tokio::join!(rig.stateless(&weather("Quito")).fetch(), server());
     assert!(reply.result().to_string().contains("Quito"), "{reply:?}");
 }
+
+#[tokio::test]
+async fn a_caller_that_stops_reading_does_not_hold_up_the_session_for_good() {
+    let rig = Rig::start().await;
+    let (session, mut puppet) = rig.open().await;
+    let _unread = session.listen().await;
+    let line = log_line(&"x".repeat(MIB)).to_string();
+    let flood = async {
+        for _ in 0..96 {
+            puppet.say(&line).await;
+        }
+    };
+    within(PATIENCE, "the node to take the child's output", flood).await;
+    let call = begin(session.post(&tools_list()));
+    puppet.serve("tools/list", json!("answered")).await;
+    assert!(call.await.unwrap().text().contains("answered"));
+}

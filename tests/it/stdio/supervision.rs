@@ -318,3 +318,31 @@ async fn a_child_gets_the_bridge_routes_only() {
     let log = node.process.wait_for_log("orphan passed").await;
     assert_eq!(log.matches("1 passed").count(), 2, "{log}");
 }
+
+#[tokio::test]
+async fn a_child_that_breaks_its_pipes_fails_its_calls() {
+    for (script, cause) in [
+        (
+            "exec <&-; echo $$ >> started; exec sleep 600",
+            "closed its input",
+        ),
+        (
+            "echo $$ >> started; read _; exec sleep 600 >&-",
+            "closed its output",
+        ),
+        (
+            "echo $$ >> started; read _; exec cat /dev/zero",
+            "a line of over",
+        ),
+    ] {
+        let stage = Stage::new();
+        let node = node_running(&stage, &format!("{GREET}; {script}")).await;
+        let opened = open_on(&node, &node).await;
+        let pid = eventually("the child", async || stage.started().pop()).await;
+        let call = node.mcp_client(Method::POST, node.id, SERVICE);
+        let call = call.header("Mcp-Session-Id", opened.header("Mcp-Session-Id"));
+        let failure = call.json(&tools_list()).fetch().await.internal_error(502);
+        assert!(failure.contains(cause), "{failure}");
+        ended(pid).await;
+    }
+}

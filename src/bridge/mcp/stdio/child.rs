@@ -1,7 +1,5 @@
 //! One running server: its pipes, and the task that sees it from start to end.
 
-use std::convert::Infallible;
-use std::future::pending;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -176,10 +174,15 @@ impl Child {
         tokio::select! {
             biased;
             _ = self.end.wait() => {}
-            never = write(pipes.stdin, &mut queue) => match never {},
-            fault = &mut reading => {
+            _ = write(pipes.stdin, &mut queue) => {
+                is_read = timeout(LAST_WORDS, &mut reading).await.is_ok();
+                let status = timeout(LAST_WORDS, process.exited()).await;
+                crashed(&status.map_or("closed its input".into(), exit));
+            }
+            () = &mut reading => {
                 is_read = true;
-                crashed(&timeout(LAST_WORDS, process.exited()).await.map_or(fault, exit));
+                let status = timeout(LAST_WORDS, process.exited()).await;
+                crashed(&status.map_or("closed its output".into(), exit));
             }
             status = process.exited() => {
                 is_read = timeout(LAST_WORDS, &mut reading).await.is_ok();
@@ -210,8 +213,7 @@ impl Child {
         }
     }
 
-    /// Returns with what became of the output.
-    async fn read(&self, stdout: ChildStdout) -> String {
+    async fn read(&self, stdout: ChildStdout) {
         let mut lines = Lines::new(stdout, MAX_HELD_REPLY);
         loop {
             match lines.next().await {
@@ -221,9 +223,10 @@ impl Child {
                     }
                 }
                 Ok(Some(Line::Part(_))) => {
-                    return format!("wrote a line of over {MAX_HELD_REPLY} bytes");
+                    self.finish(&format!("wrote a line of over {MAX_HELD_REPLY} bytes"));
+                    return tracing::warn!("{}", self.failure());
                 }
-                Ok(None) | Err(_) => return "closed its output".into(),
+                Ok(None) | Err(_) => return,
             }
         }
     }
@@ -254,14 +257,13 @@ impl Child {
 }
 
 /// Writing is left to the child's task, so that a caller who leaves cannot leave half a line.
-/// A write fails when the child is dying, and its exit status says more.
-async fn write(mut stdin: ChildStdin, queue: &mut mpsc::Receiver<Pieces>) -> Infallible {
+async fn write(mut stdin: ChildStdin, queue: &mut mpsc::Receiver<Pieces>) -> std::io::Result<()> {
     while let Some(lines) = queue.recv().await {
         for piece in lines.compact() {
-            let _ = stdin.write_all(&piece).await;
+            stdin.write_all(&piece).await?;
         }
     }
-    pending().await
+    Ok(())
 }
 
 async fn log_lines(name: &str, stderr: impl AsyncRead + Unpin) {

@@ -100,3 +100,55 @@ fn make_room<'a>(
         "the node runs its limit of {limit} stdio servers {scope}: end a session first"
     )))
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::super::exchange::Exchange;
+    use super::*;
+    use crate::process::Program;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn open(roster: &Roster) -> Result<Arc<Child>, Problem> {
+        let seat = Seat {
+            server: ServerId::unique(),
+            peer: PeerId([1; 32]),
+            session: None,
+        };
+        let program = Program {
+            command: "cat".into(),
+            args: Vec::new(),
+            env: [].into(),
+            cwd: None,
+        };
+        let start = || Child::start("cat", program, false, Arc::default());
+        Ok(roster.find_or_start(seat, start)?.0)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_child_idles_only_while_no_stream_is_open() {
+        let child = open(&Roster::default()).unwrap();
+        let stream = Exchange::listen(child.clone());
+        sleep(100 * MINUTE).await;
+        drop(stream);
+        sleep(29 * MINUTE).await;
+        assert!(child.is_serving());
+        sleep(2 * MINUTE).await;
+        assert!(child.failure().message.contains("idle"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn at_the_limit_only_an_abandoned_child_makes_room() {
+        let roster = Roster::default();
+        let abandoned = open(&roster).unwrap();
+        let others = (1..MAX_PER_PEER).map(|_| Exchange::listen(open(&roster).unwrap()));
+        let _streams: Vec<_> = others.collect();
+        assert!(open(&roster).is_err());
+
+        sleep(ABANDONED).await;
+        assert!(open(&roster).is_ok() && !abandoned.is_serving());
+        assert!(open(&roster).is_err());
+    }
+}
