@@ -17,7 +17,8 @@ use tokio::time::timeout;
 
 use self::output::Output;
 use self::remote::Remote;
-use super::{Api, interrupted};
+use super::Api;
+use super::run::interrupted;
 use crate::config::{Config, check_service_name};
 use crate::identity::PeerId;
 use crate::web::body::MAX_HELD_REPLY;
