@@ -84,8 +84,13 @@ impl Child {
         child
     }
 
+    /// A dying child takes no new calls, even while the cause is still being found out.
     pub fn is_serving(&self) -> bool {
-        !self.end.initialized()
+        !self.end.initialized() && !self.input.is_closed()
+    }
+
+    pub async fn ended(&self) -> Problem {
+        self.end.wait().await.clone()
     }
 
     /// Whether its processes have been reaped.
@@ -141,12 +146,7 @@ impl Child {
         }
     }
 
-    async fn supervise(
-        &self,
-        program: Program,
-        mut queue: mpsc::Receiver<Pieces>,
-        backoff: &Backoff,
-    ) {
+    async fn supervise(&self, program: Program, queue: mpsc::Receiver<Pieces>, backoff: &Backoff) {
         let crashed = |how: &str| {
             if self.finish(how) {
                 tracing::warn!("{}", self.failure());
@@ -174,7 +174,7 @@ impl Child {
         tokio::select! {
             biased;
             _ = self.end.wait() => {}
-            _ = write(pipes.stdin, &mut queue) => {
+            _ = write(pipes.stdin, queue) => {
                 is_read = timeout(LAST_WORDS, &mut reading).await.is_ok();
                 let status = timeout(LAST_WORDS, process.exited()).await;
                 crashed(&status.map_or("closed its input".into(), exit));
@@ -190,7 +190,6 @@ impl Child {
             }
             () = self.idle() => self.stop("it was idle"),
         }
-        drop(queue);
         // Its output is still read, so that it is not stuck writing when it should exit.
         let mut stopping = pin!(process.stop());
         tokio::select! {
@@ -257,7 +256,7 @@ impl Child {
 }
 
 /// Writing is left to the child's task, so that a caller who leaves cannot leave half a line.
-async fn write(mut stdin: ChildStdin, queue: &mut mpsc::Receiver<Pieces>) -> std::io::Result<()> {
+async fn write(mut stdin: ChildStdin, mut queue: mpsc::Receiver<Pieces>) -> std::io::Result<()> {
     while let Some(lines) = queue.recv().await {
         for piece in lines.compact() {
             stdin.write_all(&piece).await?;

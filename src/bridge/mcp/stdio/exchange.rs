@@ -78,9 +78,10 @@ impl Exchange {
         let (mut exchange, stream) = Self::new(child.clone());
         // Nothing is noted until it is sure to be sent.
         let place = child.input.reserve().await;
+        let Some(place) = place.ok().filter(|_| child.is_serving()) else {
+            return Err(child.ended().await);
+        };
         let mut routes = child.routes.lock();
-        let place = place.ok().filter(|_| child.is_serving());
-        let place = place.ok_or_else(|| child.failure())?;
         let mut text = Pieces::default();
         for &(json, message) in messages {
             let edited = if let Some(id) = message.request_id() {
