@@ -10,6 +10,7 @@ mod discovery;
 mod gossip;
 mod grants;
 mod inbox;
+mod links;
 mod mcp;
 mod messages;
 mod peer;
@@ -30,6 +31,7 @@ use self::contacts::Contacts;
 use self::discovery::Discovery;
 use self::gossip::Gossip;
 use self::inbox::Inbox;
+use self::links::Links;
 use self::services::Services;
 use self::topics::Topics;
 use crate::access::{Grants, Outbound};
@@ -47,6 +49,7 @@ pub struct Bridge {
     grants: Grants,
     contacts: Contacts,
     inbox: Arc<Inbox>,
+    links: Links,
     services: Services,
     mcp: mcp::Shared,
     a2a: a2a::Agent,
@@ -74,6 +77,7 @@ impl Bridge {
         let discovery = Discovery::new(identity, &mesh, &gossip);
         let bridge = Arc::new(Self {
             id: mesh.id(),
+            links: Links::load(&config, database.clone(), mesh.clone()).await?,
             mesh,
             transport,
             grants: Grants::load(database.clone()).await?,
@@ -119,6 +123,9 @@ impl Bridge {
             .route("/publish/{*topic}", post(topics::publish))
             .route("/subscribe/{*topic}", get(topics::subscribe))
             .route(gossip::ROUTE, post(gossip::accept))
+            .route("/links", post(links::add).delete(links::remove))
+            .route("/links/retry", post(links::retry))
+            .route("/ping/{peer}", get(links::ping))
             .route("/grants", get(grants::list).post(grants::change))
             .route("/peer/{*target}", any(peer::handle))
             .with_state(self)

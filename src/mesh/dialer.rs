@@ -1,8 +1,9 @@
-//! Keeps a link to each configured peer.
+//! Keeps a link to each peer that the operator has named.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::{ConnectionError, Greeted, greet};
@@ -27,19 +28,56 @@ pub struct DialStatus {
     pub uri: LinkUri,
     pub link: Option<LinkId>,
     pub last_error: Option<String>,
+    task: AbortHandle,
 }
 
-pub fn start(driver: &Arc<Driver>, uri: LinkUri) {
-    let mut state = driver.lock();
-    if state.dials.iter().any(|dial| dial.uri.same_place(&uri)) {
-        return tracing::warn!("{uri} is listed twice as a peer; only the first entry is used");
+impl DialStatus {
+    /// Abandons the link, attempt or pause that is under way, and dials.
+    fn restart(&mut self, driver: &Arc<Driver>) {
+        self.task.abort();
+        self.link = None;
+        self.task = driver.spawn(keep_linked(driver.clone(), self.uri.clone()));
     }
-    state.dials.push(DialStatus {
-        uri: uri.clone(),
-        link: None,
-        last_error: None,
-    });
-    driver.spawn(keep_linked(driver.clone(), uri));
+}
+
+pub fn has(driver: &Driver, uri: &LinkUri) -> bool {
+    (driver.lock().dials.iter()).any(|dial| dial.uri.same_place(uri))
+}
+
+pub fn add(driver: &Arc<Driver>, uri: LinkUri) {
+    let dials = &mut driver.lock().dials;
+    match dials.iter_mut().find(|dial| dial.uri.same_place(&uri)) {
+        Some(dial) if dial.uri == uri && dial.link.is_some() => {}
+        Some(dial) => {
+            (dial.uri, dial.last_error) = (uri, None);
+            dial.restart(driver);
+        }
+        None => dials.push(DialStatus {
+            task: driver.spawn(keep_linked(driver.clone(), uri.clone())),
+            uri,
+            link: None,
+            last_error: None,
+        }),
+    }
+}
+
+pub fn remove(driver: &Driver, uri: &LinkUri) {
+    let dials = &mut driver.lock().dials;
+    for dial in dials.extract_if(.., |dial| dial.uri.same_place(uri)) {
+        tracing::info!("no longer linking to {uri}");
+        dial.task.abort();
+    }
+}
+
+pub fn retry(driver: &Arc<Driver>, only: Option<&LinkUri>) -> usize {
+    let mut retried = 0;
+    for dial in &mut driver.lock().dials {
+        if dial.link.is_none() && only.is_none_or(|uri| dial.uri.same_place(uri)) {
+            dial.restart(driver);
+            retried += 1;
+        }
+    }
+    retried
 }
 
 async fn keep_linked(driver: Arc<Driver>, uri: LinkUri) {

@@ -114,7 +114,10 @@ impl Mesh {
         let listening = listeners.iter().map(|it| it.uri().clone()).collect();
         let sockets = listeners.into_iter().map(|it| it.start(&driver)).collect();
         for uri in config.peers {
-            dialer::start(&driver, uri);
+            match dialer::has(&driver, &uri) {
+                true => tracing::warn!("{uri} is listed twice as a peer; only the first is used"),
+                false => dialer::add(&driver, uri),
+            }
         }
         let incoming = Incoming {
             ipv6: Datagrams::new(&driver, Protocol::Ipv6),
@@ -136,6 +139,33 @@ impl Mesh {
     /// The listeners, with the ports that they were given.
     pub fn listening(&self) -> Vec<LinkUri> {
         self.0.listening.clone()
+    }
+
+    /// Keeps a link to `uri`. If it is a peer already and its options differ, it is dialled anew.
+    pub fn add_peer(&self, uri: LinkUri) {
+        dialer::add(&self.0.driver, uri);
+    }
+
+    /// Stops dialling `uri`, and closes the link that was dialled.
+    pub fn remove_peer(&self, uri: &LinkUri) {
+        dialer::remove(&self.0.driver, uri);
+    }
+
+    /// Whether `uri` is one of the peers, up or down.
+    pub fn dials(&self, uri: &LinkUri) -> bool {
+        dialer::has(&self.0.driver, uri)
+    }
+
+    /// Redials now the peers that are down, or `only` that one. Returns how many they are.
+    pub fn retry_peers(&self, only: Option<&LinkUri>) -> usize {
+        dialer::retry(&self.0.driver, only)
+    }
+
+    /// Times a request to `peer` and its answer. Keeps asking until it is dropped.
+    pub async fn round_trip(&self, peer: PeerId) -> Duration {
+        let asked_at = tokio::time::Instant::now();
+        self.node_info(peer).await;
+        asked_at.elapsed()
     }
 
     /// Sends up to 65,535 bytes to a full key, which may be our own. Never blocks.

@@ -82,7 +82,7 @@ impl LinkUri {
     }
 
     /// Whether the two differ in their options at most.
-    pub(super) fn same_place(&self, other: &Self) -> bool {
+    pub fn same_place(&self, other: &Self) -> bool {
         self.scheme == other.scheme && self.socket_address() == other.socket_address()
     }
 

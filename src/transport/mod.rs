@@ -45,7 +45,7 @@ pub const MCP_ROUTE: &str = "/mesh/mcp";
 pub const A2A_ROUTE: &str = "/mesh/a2a";
 
 /// How long a peer is sought. Callers are promised an answer within 10 s.
-const REACH_TIMEOUT: Duration = Duration::from_millis(9500);
+pub const REACH_TIMEOUT: Duration = Duration::from_millis(9500);
 
 /// The application, as the transport sees it. A request to this node's own id comes with that id,
 /// and with the extensions that it was sent with.

@@ -31,6 +31,7 @@ mod mcp;
 #[cfg(feature = "demo")]
 mod mcp_sessions;
 mod messages;
+mod peers;
 mod privileged;
 mod recovery;
 mod redirects;

@@ -46,3 +46,9 @@ CREATE TABLE grants (
     granted INTEGER NOT NULL,
     PRIMARY KEY (peer, scope)
 ) STRICT, WITHOUT ROWID;
+
+-- The peers added on the running node. `place` is `uri` without its options and credentials.
+CREATE TABLE links (
+    place TEXT PRIMARY KEY,
+    uri   TEXT NOT NULL
+) STRICT;
