@@ -4,6 +4,7 @@
 //! talks to the inbox or the backend. Neither knows how the request crossed.
 
 mod a2a;
+mod aliases;
 mod call;
 mod contacts;
 mod discovery;
@@ -27,6 +28,7 @@ use axum::routing::{any, delete, get, post};
 use axum::{Json, Router};
 use tokio_util::sync::DropGuard;
 
+use self::aliases::Aliases;
 use self::contacts::Contacts;
 use self::discovery::Discovery;
 use self::gossip::Gossip;
@@ -47,6 +49,7 @@ pub struct Bridge {
     mesh: Mesh,
     transport: Arc<Transport>,
     grants: Grants,
+    aliases: Aliases,
     contacts: Contacts,
     inbox: Arc<Inbox>,
     links: Links,
@@ -81,6 +84,7 @@ impl Bridge {
             mesh,
             transport,
             grants: Grants::load(database.clone()).await?,
+            aliases: Aliases::load(database.clone()).await?,
             contacts: Contacts::load(database.clone()).await?,
             inbox: Inbox::open(database.clone(), spool, config.inbox_max_bytes).await?,
             services: Services::load(&config, database.clone(), outbound.clone()).await?,
@@ -105,6 +109,8 @@ impl Bridge {
             .route("/send", post(messages::send))
             .route("/recv", any(messages::receive))
             .route("/recv/{id}", delete(messages::acknowledge))
+            .route("/aliases", get(aliases::list).post(aliases::set))
+            .route("/aliases/{name}", delete(aliases::remove))
             .route("/inbox", get(messages::list).delete(messages::purge))
             .route(INBOX_ROUTE, post(messages::accept))
             .route("/mcp/{*target}", any(mcp::near::handle))
@@ -143,6 +149,7 @@ impl Bridge {
             || self.contacts.contains(peer)
             || lists.iter().any(|list| list.names(peer))
             || config.allowed_public_keys.contains(peer)
+            || self.aliases.name(peer)
             || self.grants.names(peer)
             || self.services.name(peer)
     }

@@ -52,3 +52,9 @@ CREATE TABLE links (
     place TEXT PRIMARY KEY,
     uri   TEXT NOT NULL
 ) STRICT;
+
+-- The operator's names for peers.
+CREATE TABLE aliases (
+    name TEXT PRIMARY KEY,
+    peer BLOB NOT NULL
+) STRICT, WITHOUT ROWID;
