@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use futures_util::stream;
+use tokio::time::Instant;
 
 use super::spool::Reading;
 use super::{Delivery, Inbox, MessageId, table};
@@ -13,7 +14,8 @@ pub struct Claim {
     /// `None` once settled.
     channel: Option<String>,
     id: MessageId,
-    leased: bool,
+    /// When its lease ends, which also tells that lease from a later one.
+    lease: Option<Instant>,
 }
 
 impl Claim {
@@ -22,7 +24,7 @@ impl Claim {
             inbox: inbox.clone(),
             channel: Some(channel.to_owned()),
             id,
-            leased,
+            lease: leased.then(|| inbox.queues.lease_of(channel, id)).flatten(),
         }
     }
 
@@ -41,7 +43,7 @@ impl Claim {
             self.stream(reading)
         } else {
             tracing::error!(sender = %label.sender, "a message's file is missing or short");
-            self.leased = false;
+            self.lease = None;
             return self.settle().await.map(|()| None);
         };
         Ok(Some(Delivery {
@@ -66,7 +68,7 @@ impl Claim {
     }
 
     async fn settle(mut self) -> Result<(), StoreError> {
-        if !self.leased {
+        if self.lease.is_none() {
             self.inbox.remove(&[self.id]).await?;
         }
         self.channel = None;
@@ -76,8 +78,12 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Some(channel) = &self.channel {
-            self.inbox.queues.offer(channel, self.id);
+        let queues = &self.inbox.queues;
+        // Once the lease has run out, the message may be another reader's.
+        if let Some(channel) = &self.channel
+            && (self.lease.is_none() || self.lease == queues.lease_of(channel, self.id))
+        {
+            queues.offer(channel, self.id);
         }
     }
 }

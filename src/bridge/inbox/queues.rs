@@ -50,6 +50,11 @@ impl Queues {
         });
     }
 
+    /// When the message's lease ends, if it has one.
+    pub fn lease_of(&self, channel: &str, id: MessageId) -> Option<Instant> {
+        self.0.lock().get(channel)?.leased.get(&id).copied()
+    }
+
     pub fn forget(&self, channel: &str, id: MessageId) {
         self.edit(channel, |channel| {
             channel.end_lease(id);
