@@ -18,7 +18,7 @@ pub use grants::{Grant, Grants, Scope};
 pub use guard::Guard;
 pub use key::OperatorKey;
 pub use local::LocalClient;
-pub use outbound::Outbound;
+pub use outbound::{Outbound, OutboundError};
 
 use crate::identity::PeerId;
 

@@ -3,13 +3,13 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use anyhow::{Context, bail};
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::access::{Endpoint, OperatorKey, Outbound};
+use super::exit::Exit;
+use crate::access::{Endpoint, OperatorKey, Outbound, OutboundError};
 use crate::config::Config;
-use crate::store::StateDir;
 use crate::web::{self, body, headers, jsonrpc};
 
 /// A client of a running node's HTTP API.
@@ -21,8 +21,8 @@ pub struct Api {
 }
 
 impl Api {
-    /// The node that `config` describes, called with its operator's key.
-    pub fn of_node(config: &Config) -> anyhow::Result<Self> {
+    /// The node that `config` describes.
+    pub fn of_node(config: &Config, key: Option<&OperatorKey>) -> anyhow::Result<Self> {
         let port = config.api_port;
         let authority = match config.bridge_host().parse::<IpAddr>() {
             Ok(ip) if ip == Ipv4Addr::UNSPECIFIED => format!("127.0.0.1:{port}"),
@@ -30,9 +30,8 @@ impl Api {
             Ok(ip) => SocketAddr::new(ip, port).to_string(),
             Err(_) => format!("{}:{port}", config.bridge_host()),
         };
-        let key = OperatorKey::load(&StateDir::open(config)?)?;
         Ok(Self {
-            key: Some(key.reveal().parse()?),
+            key: key.map(|key| key.reveal().parse()).transpose()?,
             ..Self::at(&authority)?
         })
     }
@@ -63,12 +62,22 @@ impl Api {
         }
         let request = web::request(method, target.parse()?, fields, content);
         let response = self.outbound.send(&self.endpoint, request).await;
-        response.with_context(|| {
-            format!(
-                "no node answers at {}: start one with `sapwood`",
-                self.url()
-            )
+        let url = self.url();
+        response.map_err(|error| {
+            Exit::NoNode.because(match error {
+                OutboundError::Connect(error) => format!(
+                    "no node answers at {url}: {error}. Start one with `sapwood`, \
+                     or name the file of a running one with --config"
+                ),
+                error => format!("the node at {url} did not answer: {error}"),
+            })
         })
+    }
+
+    /// Like [`Self::send`], for a request with no body.
+    pub async fn ask(&self, method: Method, target: &str) -> anyhow::Result<Response> {
+        self.send(method, target, HeaderMap::new(), Bytes::new())
+            .await
     }
 
     /// Reads a response whole. One that is no success becomes an error with the node's reason.
@@ -79,13 +88,14 @@ impl Api {
         }
         let (head, content) = response.into_parts();
         let content = body::read_reply(content, usize::MAX).await?;
-        if !head.status.is_success() {
-            match jsonrpc::from_object(&content) {
-                Some(Failure { error }) => bail!(error),
-                None => bail!("{} ({})", jsonrpc::complaint(&content), head.status),
-            }
+        if head.status.is_success() {
+            return Ok(http::Response::from_parts(head, content));
         }
-        Ok(http::Response::from_parts(head, content))
+        let reason = match jsonrpc::from_object(&content) {
+            Some(Failure { error }) => error,
+            None => format!("{} ({})", jsonrpc::complaint(&content), head.status),
+        };
+        Err(Exit::for_status(head.status).because(reason))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, target: &str) -> anyhow::Result<T> {
@@ -105,15 +115,33 @@ impl Api {
             .await
     }
 
+    /// Gives the body of a successful reply.
+    pub async fn send_json(
+        &self,
+        method: Method,
+        target: &str,
+        json: Bytes,
+    ) -> anyhow::Result<Bytes> {
+        let fields = HeaderMap::from_iter([(header::CONTENT_TYPE, headers::JSON)]);
+        let response = self.send(method, target, fields, json).await?;
+        // On a relayed call, a 401 may be the far server's.
+        if response.status() == StatusCode::UNAUTHORIZED && !target.starts_with("/mcp/") {
+            bail!(
+                "the node at {} wants its operator's key, which was not found from here: \
+                 run this in that node's folder, or name its file with --config",
+                self.url()
+            );
+        }
+        Ok(Self::read(response).await?.into_body())
+    }
+
     async fn json<T: DeserializeOwned>(
         &self,
         method: Method,
         target: &str,
         content: Bytes,
     ) -> anyhow::Result<T> {
-        let fields = HeaderMap::from_iter([(header::CONTENT_TYPE, headers::JSON)]);
-        let reply = Self::read(self.send(method, target, fields, content).await?).await?;
-        serde_json::from_slice(reply.body())
-            .with_context(|| format!("unexpected reply from {target}"))
+        let reply = self.send_json(method, target, content).await?;
+        serde_json::from_slice(&reply).with_context(|| format!("unexpected reply from {target}"))
     }
 }

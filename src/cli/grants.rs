@@ -1,15 +1,17 @@
 //! `sapwood grant`, `sapwood revoke` and `sapwood grants`.
 
 use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::Api;
+use super::Client;
+use super::aliases::{self, Aliases};
+use super::output::Table;
 use crate::access::{self, Scope};
-use crate::identity::PeerId;
 
 #[derive(clap::Args)]
 pub struct Grant {
-    /// The peer's id
-    peer: PeerId,
+    /// The peer's id or alias
+    peer: String,
 
     /// What it may use: service:NAME
     #[arg(required = true, value_name = "SCOPE")]
@@ -17,15 +19,15 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub async fn run(self, api: &Api) -> anyhow::Result<()> {
-        change(api, self.peer, true, &self.scopes).await
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        change(client, &self.peer, true, &self.scopes).await
     }
 }
 
 #[derive(clap::Args)]
 pub struct Revoke {
-    /// The peer's id
-    peer: PeerId,
+    /// The peer's id or alias
+    peer: String,
 
     /// What it may no longer use [default: all that it can use now]
     #[arg(value_name = "SCOPE")]
@@ -33,34 +35,39 @@ pub struct Revoke {
 }
 
 impl Revoke {
-    pub async fn run(self, api: &Api) -> anyhow::Result<()> {
-        change(api, self.peer, false, &self.scopes).await
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        change(client, &self.peer, false, &self.scopes).await
     }
 }
 
-pub async fn list(api: &Api) -> anyhow::Result<()> {
-    show(
-        api.get("/grants").await?,
-        "Nothing has been granted or revoked.",
-    );
-    Ok(())
+pub async fn list(client: &Client) -> anyhow::Result<()> {
+    let reply = client.api.get("/grants").await?;
+    show(client, reply, "Nothing has been granted or revoked.").await
 }
 
-async fn change(api: &Api, peer: PeerId, granted: bool, scopes: &[Scope]) -> anyhow::Result<()> {
+async fn change(
+    client: &Client,
+    peer: &str,
+    granted: bool,
+    scopes: &[Scope],
+) -> anyhow::Result<()> {
+    let peer = aliases::resolve(&client.api, peer).await?;
     let change = json!({ "peer": peer, "granted": granted, "scopes": scopes });
-    show(
-        api.post("/grants", &change).await?,
-        "That peer had nothing to revoke.",
-    );
-    Ok(())
+    let reply = client.api.post("/grants", &change).await?;
+    show(client, reply, "That peer had nothing to revoke.").await
 }
 
-fn show(grants: Vec<access::Grant>, if_none: &str) {
-    if grants.is_empty() {
-        eprintln!("{if_none}");
-    }
-    for grant in grants {
+async fn show(client: &Client, reply: Box<RawValue>, if_none: &str) -> anyhow::Result<()> {
+    let aliases = Aliases::for_display(&client.api).await;
+    let row = |grant: &access::Grant| {
         let verb = if grant.granted { "granted" } else { "revoked" };
-        println!("{verb}  {}  {}", grant.peer, grant.scope);
-    }
+        [
+            verb.into(),
+            aliases.label(grant.peer),
+            grant.scope.to_string(),
+        ]
+    };
+    client.show(reply, |grants: Vec<access::Grant>| {
+        Table::plain(grants.iter().map(row)).print(if_none)
+    })
 }

@@ -1,10 +1,24 @@
 //! The command line. Apart from running the node, each command is a client of its HTTP API.
 
+mod aliases;
 mod api;
+mod call;
+mod client;
 mod connect;
+mod discover;
+mod exit;
 mod grants;
+mod identity;
+mod inbox;
+mod links;
+mod message;
+mod output;
+mod ping;
 mod run;
 mod serve;
+mod status;
+mod text;
+mod topics;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,21 +27,24 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 pub(crate) use self::api::Api;
+use self::client::Client;
 pub(crate) use self::run::interrupted;
-use crate::access::OperatorKey;
 use crate::config::Config;
 use crate::mesh::LinkUri;
-use crate::store::StateDir;
 
 /// A mesh node that carries messages, MCP and A2A calls between agents, by public key.
 ///
 /// With no command, runs the node.
 #[derive(Parser)]
-#[command(name = "sapwood", version)]
+#[command(name = "sapwood", version, after_long_help = exit::HELP)]
 struct Arguments {
     /// The config file [default: node-config.json, if it exists]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
     config: Option<PathBuf>,
+
+    /// Print results as JSON, one value a line
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
 
     /// Also take links here, such as tls://0.0.0.0:9001
     #[arg(long, value_name = "URI")]
@@ -46,8 +63,35 @@ enum Command {
         #[arg(long)]
         once: bool,
     },
+    /// Print this node's id
+    Id,
     /// Print the operator's key
     Key,
+    /// Show the running node: its addresses, inbox, links and services
+    Status,
+    /// Add, remove and list links to other nodes
+    #[command(subcommand)]
+    Peer(links::Peer),
+    /// List the other nodes, and the services that they offer to this one
+    Discover(discover::Discover),
+    /// Keep names of your own for peers
+    #[command(subcommand)]
+    Alias(aliases::Alias),
+    /// Time round trips to a node
+    Ping(ping::Ping),
+    /// Put a message in a peer's inbox
+    Send(inbox::Send),
+    /// Take the oldest message from the inbox
+    Recv(inbox::Recv),
+    /// List or delete the messages that wait
+    #[command(subcommand)]
+    Inbox(inbox::Inbox),
+    /// Send a message to all who subscribe to a topic
+    Publish(topics::Publish),
+    /// Print a topic's messages as they come
+    Subscribe(topics::Subscribe),
+    /// Call a tool of a peer's MCP service, or list its tools
+    Call(call::Call),
     /// Publish an MCP server to the peers that you name
     Serve(serve::Serve),
     /// Stop publishing an MCP server
@@ -73,37 +117,37 @@ pub fn main() -> ExitCode {
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
         outcome
     });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    exit::report(outcome)
 }
 
 async fn execute(arguments: Arguments) -> anyhow::Result<()> {
     let load = || Config::load(arguments.config.as_deref());
-    let api = || Api::of_node(&load()?.config);
+    let client = async || Client::open(&load()?.config, arguments.json).await;
     let Some(command) = arguments.command else {
         return run::run(load()?, arguments.listen).await;
     };
     match command {
         #[cfg(feature = "demo")]
         Command::Demo { once } => crate::demo::run(once).await,
-        Command::Key => {
-            println!(
-                "{}",
-                OperatorKey::load(&StateDir::open(&load()?.config)?)?.reveal()
-            );
-            Ok(())
-        }
-        Command::Serve(serve) => serve.run(&api()?).await,
-        Command::Unserve(unserve) => unserve.run(&api()?).await,
+        Command::Id => identity::id(&load()?.config, arguments.json),
+        Command::Key => identity::key(&load()?.config, arguments.json),
+        Command::Status => status::run(&client().await?).await,
+        Command::Peer(peer) => peer.run(&client().await?).await,
+        Command::Discover(discover) => discover.run(&client().await?).await,
+        Command::Alias(alias) => alias.run(&client().await?).await,
+        Command::Ping(ping) => ping.run(&client().await?).await,
+        Command::Send(send) => send.run(&client().await?).await,
+        Command::Recv(recv) => recv.run(&client().await?).await,
+        Command::Inbox(inbox) => inbox.run(&client().await?).await,
+        Command::Publish(publish) => publish.run(&client().await?.api).await,
+        Command::Subscribe(subscribe) => subscribe.run(&client().await?).await,
+        Command::Call(call) => call.run(&client().await?).await,
+        Command::Serve(serve) => serve.run(&client().await?).await,
+        Command::Unserve(unserve) => unserve.run(&client().await?.api).await,
         Command::Connect(connect) => connect.run(arguments.config.as_deref()).await,
-        Command::Grant(grant) => grant.run(&api()?).await,
-        Command::Revoke(revoke) => revoke.run(&api()?).await,
-        Command::Grants => grants::list(&api()?).await,
+        Command::Grant(grant) => grant.run(&client().await?).await,
+        Command::Revoke(revoke) => revoke.run(&client().await?).await,
+        Command::Grants => grants::list(&client().await?).await,
     }
 }
 

@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::Context;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::Api;
+use super::{Api, Client, aliases, output};
 use crate::access::Endpoint;
-use crate::identity::PeerId;
 use crate::web::path;
 
 #[derive(clap::Args)]
@@ -18,7 +16,7 @@ pub struct Serve {
     /// The name that peers call it by
     name: String,
 
-    /// A peer that may use it, or '*' for any
+    /// The id or alias of a peer that may use it, or '*' for any
     #[arg(long, required = true, num_args = 1.., value_delimiter = ',', value_name = "PEER")]
     allow: Vec<String>,
 
@@ -36,10 +34,14 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub async fn run(self, api: &Api) -> anyhow::Result<()> {
-        #[derive(Deserialize)]
-        struct Topology {
-            our_public_key: PeerId,
+    pub async fn run(self, client: &Client) -> anyhow::Result<()> {
+        let api = &client.api;
+        let mut allow = Vec::new();
+        for peer in &self.allow {
+            allow.push(match peer.as_str() {
+                "*" => peer.clone(),
+                _ => aliases::resolve(api, peer).await?.to_string(),
+            });
         }
         let mut registration = match self.command.split_first() {
             None => json!({ "endpoint": self.url }),
@@ -52,12 +54,15 @@ impl Serve {
             }
         };
         registration["service"] = json!(self.name);
-        registration["allow"] = json!(self.allow);
+        registration["allow"] = json!(allow);
         api.post::<IgnoredAny>("/register", &registration).await?;
-        let id = api.get::<Topology>("/topology").await?.our_public_key;
-        let name = path::encode(&self.name);
-        println!("Published. Those peers reach it at http://127.0.0.1:9002/mcp/{id}/{name}");
-        Ok(())
+        let route = format!("/mcp/{}/{}", client.id, path::encode(&self.name));
+        match client.json {
+            true => output::json(&json!({ "service": self.name, "route": route })),
+            false => output::line(format_args!(
+                "Published. Those peers reach it at http://127.0.0.1:9002{route}"
+            )),
+        }
     }
 
     /// `PATH` goes along too, since a script finds its interpreter by it.

@@ -8,6 +8,8 @@ use anyhow::{Context, bail};
 use crate::config::{self, Config};
 use crate::identity::Identity;
 
+const IDENTITY: &str = "identity.pem";
+
 /// The folder that holds one identity's state. Only its owner can enter it.
 pub struct StateDir {
     path: PathBuf,
@@ -18,10 +20,7 @@ impl StateDir {
     /// Finds the folder, making it, and an identity if the config names none, on first use.
     pub fn open(config: &Config) -> anyhow::Result<Self> {
         let configured = config.identity()?;
-        let path = match &configured {
-            Some(identity) => config.state_dir.join(identity.id().to_string()),
-            None => config.state_dir.clone(),
-        };
+        let path = folder_of(config, configured.as_ref());
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -31,12 +30,25 @@ impl StateDir {
         let identity = match configured {
             Some(identity) => identity,
             None => {
-                let file = path.join("identity.pem");
+                let file = path.join(IDENTITY);
                 write_once(&file, || Identity::generate().to_pem())?;
                 config::read_key_file(&file)?
             }
         };
         Ok(Self { path, identity })
+    }
+
+    /// Finds the folder if it has been made, and changes nothing.
+    pub fn find(config: &Config) -> anyhow::Result<Option<Self>> {
+        let configured = config.identity()?;
+        let path = folder_of(config, configured.as_ref());
+        let file = path.join(IDENTITY);
+        let identity = match configured {
+            Some(identity) if path.is_dir() => identity,
+            None if file.exists() => config::read_key_file(&file)?,
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { path, identity }))
     }
 
     pub fn identity(&self) -> &Identity {
@@ -69,6 +81,13 @@ impl StateDir {
         let file = self.path.join(name);
         write_once(&file, make)?;
         fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
+    }
+}
+
+fn folder_of(config: &Config, configured: Option<&Identity>) -> PathBuf {
+    match configured {
+        Some(identity) => config.state_dir.join(identity.id().to_string()),
+        None => config.state_dir.clone(),
     }
 }
 

@@ -17,8 +17,8 @@ use tokio::time::timeout;
 
 use self::output::Output;
 use self::remote::Remote;
-use super::Api;
 use super::run::interrupted;
+use super::{Api, Client, aliases};
 use crate::config::{Config, check_service_name};
 use crate::identity::PeerId;
 use crate::web::body::MAX_HELD_REPLY;
@@ -33,8 +33,8 @@ const LAST_CALLS: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Connect {
-    /// The id of the peer that publishes it
-    peer: PeerId,
+    /// The id or alias of the peer that publishes it
+    peer: String,
 
     /// The service's name
     service: String,
@@ -48,6 +48,9 @@ impl Connect {
     /// A host starts this in any folder, so a config file counts only if it is named.
     pub async fn run(self, config: Option<&Path>) -> anyhow::Result<()> {
         check_service_name(&self.service)?;
+        // Only the operator may read aliases. Calls go without the key all the same.
+        let wants_key =
+            config.is_some() && self.node.is_none() && self.peer.parse::<PeerId>().is_err();
         let config = match config {
             Some(file) => Config::load(Some(file))?.config,
             None => Config::default(),
@@ -56,9 +59,14 @@ impl Connect {
             host if host.contains(':') => format!("[{host}]:{}", config.api_port),
             host => format!("{host}:{}", config.api_port),
         });
-        let target = format!("/mcp/{}/{}", self.peer, path::encode(&self.service));
+        let api = Api::at(&authority)?;
+        let peer = match wants_key {
+            true => aliases::resolve(&Client::open(&config, false).await?.api, &self.peer).await?,
+            false => aliases::resolve(&api, &self.peer).await?,
+        };
+        let target = format!("/mcp/{peer}/{}", path::encode(&self.service));
         let (output, written) = Output::start();
-        let remote = Arc::new(Remote::new(Api::at(&authority)?, target, output.clone()));
+        let remote = Arc::new(Remote::new(api, target, output.clone()));
         let calls = Calls {
             remote: remote.clone(),
             output: output.clone(),
