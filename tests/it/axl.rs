@@ -305,3 +305,14 @@ async fn nodes_joined_only_by_axl_find_each_other_and_leave_its_inbox_alone() {
     all_listed(&[near, far]).await;
     relay.assert_inbox_empty().await;
 }
+
+#[tokio::test]
+#[ignore = "needs AXL_BIN"]
+async fn a_channel_named_for_an_axl_peer_is_refused_and_nothing_is_sent() {
+    let [ours, theirs] = line([sapwood(), axl()]).await;
+    let reply = ours.try_send_on("jobs", theirs.id, "lost").await;
+    let reason = reply.assert_status(400).text();
+    assert!(reason.contains("AXL") && reason.contains("channels"));
+    ours.deliver(&theirs, "plain").await;
+    theirs.assert_inbox_empty().await;
+}

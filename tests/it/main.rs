@@ -10,6 +10,7 @@
 //! | `soak` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping` and `iperf3` |
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
+//! | `examples` | Python 3.11 |
 //! | `streams::slow` | two minutes |
 //! | `axl` | `AXL_BIN`: an AXL node |
 //! | `axl_python` | root, `AXL_SRC`: AXL's source, and `AXL_PYTHON`: a Python with its requirements |
@@ -20,12 +21,15 @@ mod a2a;
 mod access;
 mod axl;
 mod axl_python;
+mod cli;
 mod config;
 mod crowd;
 #[cfg(feature = "demo")]
 mod demo;
 mod discovery;
+mod examples;
 mod grants;
+mod inbox;
 mod links;
 mod mcp;
 #[cfg(feature = "demo")]

@@ -64,6 +64,15 @@ impl Node {
         request.fetch().await
     }
 
+    pub async fn try_send_on(&self, channel: &str, to: PeerId, body: impl Into<Bytes>) -> Reply {
+        let request = self.post("/send").body(body.into());
+        let request = request.header("X-Destination-Peer-Id", to.to_string());
+        request
+            .header("X-Channel", channel.as_bytes())
+            .fetch()
+            .await
+    }
+
     /// Sends a message that must be accepted.
     pub async fn send(&self, to: impl Display, body: impl Into<Bytes>) {
         let body = body.into();
