@@ -28,6 +28,7 @@ use clap::{Parser, Subcommand};
 
 pub(crate) use self::api::Api;
 use self::client::Client;
+#[cfg(feature = "demo")]
 pub(crate) use self::run::interrupted;
 use crate::config::Config;
 use crate::mesh::LinkUri;
