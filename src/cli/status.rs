@@ -11,7 +11,7 @@ use super::inbox::Waiting;
 use super::links::{self, Link};
 use super::output::{self, Table};
 use super::{Client, text};
-use crate::access::Allow;
+use crate::access::{Allow, Endpoint};
 use crate::identity::PeerId;
 
 #[derive(Serialize)]
@@ -104,9 +104,21 @@ impl Status<'_> {
                 Allow::Only(peers) if peers.is_empty() => "-".into(),
                 Allow::Only(peers) => Vec::from_iter(peers.into_iter().map(label)).join(", "),
             };
-            [name, state.into(), service.endpoint, allowed]
+            [
+                name,
+                state.into(),
+                without_secrets(service.endpoint),
+                allowed,
+            ]
         };
         let heading = ["SERVICE", "STATE", "ENDPOINT", "ALLOW LIST"];
         Ok(Table::new(heading, services.into_iter().map(row)).render())
     }
+}
+
+/// A status gets pasted into bug reports, and a URL's login or query may hold a token.
+fn without_secrets(endpoint: String) -> String {
+    endpoint.parse::<Endpoint>().map_or(endpoint, |endpoint| {
+        endpoint.url().origin().ascii_serialization() + endpoint.url().path()
+    })
 }

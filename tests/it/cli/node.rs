@@ -109,8 +109,9 @@ async fn status_shows_links_services_and_the_inbox() {
     let dead = format!("tcp://{}", closed.address());
     let [bob, node] = line([sapwood(), sapwood().dial_uri(dead.clone())]).await;
     node.alias("bob", &bob).await;
-    let serve = format!("serve echo --allow bob --url {}", backend.url("/mcp"));
-    node.ok(&serve).await;
+    let url = backend.url("/mcp?key=hush").replace("//", "//me:hush@");
+    node.ok(&format!("serve echo --allow bob --url {url}"))
+        .await;
     bob.send(node.id, noise(2048, 1)).await;
 
     let status = eventually("a latency and an error", async || {
@@ -124,6 +125,7 @@ async fn status_shows_links_services_and_the_inbox() {
     assert!(cell(&status, &bob.uri, "RECEIVED").ends_with("KiB"));
     assert_eq!(cell(&status, &dead, "STATE"), "down");
     assert_eq!(cell(&status, "echo", "ALLOW LIST"), "bob");
+    assert_eq!(cell(&status, "echo", "ENDPOINT"), backend.url("/mcp"));
     assert!(status.contains("1 message, 2.0 KiB"), "{status}");
 
     let status = node.json("status").await;
