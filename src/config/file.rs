@@ -6,10 +6,9 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
-use deser_hjson::ErrorCode;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use super::{Config, Loaded};
+use super::{Config, Loaded, hjson};
 
 const MAX_FILE: u64 = 4 << 20;
 
@@ -40,38 +39,8 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(text.into_owned())
 }
 
-/// A fault is `line:column: cause`. It never quotes the text, which may hold a key.
 fn parse(text: &str) -> Result<Loaded, String> {
-    use deser_hjson::Error::{RawSerde, Serde, Syntax};
-    deser_hjson::from_str(text).map_err(|error| match error {
-        Syntax {
-            line, col, code, ..
-        } => format!("{line}:{col}: {}", expectation(&code)),
-        Serde { line, col, message } => format!("{line}:{col}: {message}"),
-        RawSerde(message) => format!(" {message}"),
-        other => format!(" {other}"),
-    })
-}
-
-fn expectation(code: &ErrorCode) -> &'static str {
-    use ErrorCode::*;
-    match code {
-        Eof => "the file ends before a closing quote, bracket or brace",
-        ExpectedBoolean => "expected true or false",
-        ExpectedU16 => "expected a whole number from 0 to 65535, without quotes",
-        ExpectedInteger | ExpectedPositiveInteger | ExpectedU32 | ExpectedU64 => {
-            "expected a whole number that is not negative or too large, without quotes"
-        }
-        ExpectedString => "expected text",
-        ExpectedArray => "expected a list in [brackets]",
-        ExpectedArrayComma | ExpectedArrayEnd => "expected a comma or a closing bracket",
-        ExpectedMap => "expected keys and values in {braces}",
-        ExpectedMapColon => "expected a colon after the key",
-        ExpectedMapComma | ExpectedMapEnd => "expected a comma or a closing brace",
-        InvalidEscapeSequence => "invalid escape: write a backslash as two",
-        TrailingCharacters => "unexpected text after the closing brace",
-        _ => "unexpected character",
-    }
+    hjson::from_str(text)
 }
 
 impl<'de> Deserialize<'de> for Loaded {
@@ -133,7 +102,7 @@ impl<'de> DeserializeSeed<'de> for Setting<'_> {
         let Self(key, config) = self;
         config.read(key, value)?;
         let checked = config.check(key);
-        checked.map_err(|cause| de::Error::custom(format_args!("{key}: {cause:#}")))
+        checked.map_err(|cause| de::Error::custom(format_args!("{cause:#}")))
     }
 }
 
@@ -186,6 +155,18 @@ mod tests {
             assert!(fault.starts_with("2:"), "{line}: {fault}");
             assert!(fault.contains(cause), "{line}: {fault}");
         }
+    }
+
+    #[test]
+    fn a_service_has_keys_in_any_case_and_a_fault_names_them() {
+        let text = "services: {\n Files: {\n Command: ls\n ARGS: [1.10]\n Allow: [\n*\n]\n}\n}";
+        let service = serde_json::json!(parse(text).unwrap().config.services["Files"]);
+        assert_eq!(service["args"][0], "1.10");
+        assert_eq!(service["allow"][0], "*");
+        assert_eq!(
+            fault(&text.replace("[1.10]", "-l")),
+            "4:8: services.Files.ARGS: expected a list in [brackets]"
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The node's settings. `docs/configuration.md` describes each key.
 
 mod file;
+mod hjson;
 mod values;
 
 use std::collections::BTreeMap;
