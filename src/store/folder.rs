@@ -25,7 +25,7 @@ impl StateDir {
             .recursive(true)
             .mode(0o700)
             .create(&path)
-            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o700)))
+            .and_then(|()| make_private(&path))
             .with_context(|| format!("cannot use {} as the state folder", path.display()))?;
         let identity = match configured {
             Some(identity) => identity,
@@ -89,6 +89,17 @@ fn folder_of(config: &Config, configured: Option<&Identity>) -> PathBuf {
         Some(identity) => config.state_dir.join(identity.id().to_string()),
         None => config.state_dir.clone(),
     }
+}
+
+/// Refuses a folder such as `/tmp`, which others would lose the use of.
+fn make_private(folder: &Path) -> io::Result<()> {
+    const STICKY: u32 = 0o1000;
+    if folder.metadata()?.permissions().mode() & STICKY != 0 {
+        return Err(io::Error::other(
+            "it is shared with other users: set `state_dir` to a folder inside it",
+        ));
+    }
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
 }
 
 /// Creates `path` whole or not at all. Of two processes that race, both get the winner's text.

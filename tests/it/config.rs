@@ -99,6 +99,17 @@ async fn a_made_key_is_kept_beside_the_config_for_the_owner_only() {
 }
 
 #[tokio::test]
+async fn a_shared_folder_is_not_taken_from_its_other_users() {
+    let (folder, shared) = (Folder::new(), TempDir::new().unwrap());
+    std::fs::set_permissions(&shared, PermissionsExt::from_mode(0o1777)).unwrap();
+    let config = json!({"api_port": folder.api.number, "state_dir": shared.path()});
+    let complaint = folder.complaint_about(&config.to_string()).await;
+    assert!(complaint.contains("shared with other users"), "{complaint}");
+    let mode = shared.path().metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o7777, 0o1777);
+}
+
+#[tokio::test]
 async fn a_state_folder_serves_one_node_at_a_time() {
     let folder = Folder::new();
     folder.write("node-config.json", r#"{"api_port": API_PORT}"#);
@@ -122,7 +133,7 @@ async fn nodes_with_their_own_keys_can_share_a_state_folder() {
 async fn a_wrong_config_names_the_file_and_the_place() {
     let folder = Folder::new();
     for (setting, place) in [
-        (r#""Peers": ["tls://127.0.0.1:1" }"#, "3"),
+        (r#""Peers": ["tls://127.0.0.1:1" }"#, "Peers"),
         (r#""tcp_port": "many""#, "tcp_port"),
         (r#""tcp_port": 70000"#, "tcp_port"),
         (r#""Peers": "tls://127.0.0.1:1""#, "Peers"),
@@ -141,9 +152,8 @@ async fn a_wrong_config_names_the_file_and_the_place() {
         let complaint = folder.complaint_about(&config).await;
         let (_, after_file) = (complaint.split_once("wrong.json"))
             .unwrap_or_else(|| panic!("{setting}: no file name in {complaint}"));
-        let on_line_three = after_file.contains("line 3") || after_file.starts_with(":3");
-        let named = place != "3" && complaint.contains(place);
-        assert!(named || on_line_three, "{setting}: {complaint}");
+        assert!(after_file.starts_with(":3:"), "{setting}: {complaint}");
+        assert!(complaint.contains(place), "{setting}: {complaint}");
     }
 }
 

@@ -16,6 +16,11 @@ use crate::web::{Problem, body};
 /// How much each trip to a blocking thread moves.
 const BATCH: usize = 512 << 10;
 
+/// However small a chunk is, it keeps the whole packet that brought it in memory.
+const MAX_CHUNKS: usize = 256;
+
+const DRAFT: &str = ".draft";
+
 pub struct Spool(PathBuf);
 
 /// A body that is in no message yet. Dropping it deletes it.
@@ -23,15 +28,12 @@ pub struct Draft(PathBuf);
 
 impl Spool {
     /// Opens the folder, and deletes what a crash left of any message that is not in `stored`.
+    /// Other files stay: `state_dir` may be a folder that already had an `inbox`.
     pub fn open(folder: PathBuf, stored: &HashSet<MessageId>) -> io::Result<Self> {
         fs::create_dir_all(&folder)?;
         for entry in fs::read_dir(&folder)? {
             let entry = entry?;
-            let id = entry
-                .file_name()
-                .to_str()
-                .and_then(|name| name.parse().ok());
-            if !id.is_some_and(|id| stored.contains(&id)) {
+            if is_leftover(&entry.file_name().to_string_lossy(), stored) {
                 fs::remove_file(entry.path())?;
             }
         }
@@ -40,13 +42,14 @@ impl Spool {
 
     /// Writes one batch while the next arrives.
     pub async fn write(&self, mut content: Body) -> Result<Draft, Problem> {
-        let draft = Draft(self.0.join(format!("{:x}.draft", rand::random::<u64>())));
+        let draft = Draft(self.0.join(format!("{:x}{DRAFT}", rand::random::<u64>())));
         let file = File::create_new(&draft.0).map_err(StoreError::from)?;
         let mut writing = None;
         let mut file = Some(file);
         loop {
             let (mut batch, mut size) = (Vec::new(), 0);
             while size < BATCH
+                && batch.len() < MAX_CHUNKS
                 && let Some(chunk) = body::next_chunk_within(&mut content, body::MAX_PAUSE).await?
             {
                 size += chunk.len();
@@ -112,6 +115,15 @@ impl Reading {
             Ok((piece.into(), (self.remaining > 0).then_some(self)))
         }))
         .await
+    }
+}
+
+fn is_leftover(name: &str, stored: &HashSet<MessageId>) -> bool {
+    // An id is a time in microseconds, far above the numbers that mail folders give their files.
+    let is_lost = |id: MessageId| id > u32::MAX.into() && !stored.contains(&id);
+    match name.strip_suffix(DRAFT) {
+        Some(tag) => u64::from_str_radix(tag, 16).is_ok(),
+        None => name.parse().is_ok_and(is_lost),
     }
 }
 

@@ -105,3 +105,37 @@ async fn a_purge_takes_only_what_matches() {
         .collect();
     assert_eq!(left, [("b", PAGE as u64)]);
 }
+
+#[tokio::test]
+async fn a_start_deletes_what_a_crash_left_and_nothing_else() {
+    let folder = TempDir::new().unwrap();
+    let spool = folder.path().join("inbox");
+    std::fs::create_dir_all(spool.join("archive")).unwrap();
+    let names = [
+        "1800000000000000",
+        "9f3c.draft",
+        "7",
+        "letter.draft",
+        "a.txt",
+    ];
+    for name in names {
+        std::fs::write(spool.join(name), "").unwrap();
+    }
+    open(&folder, 400).await;
+    let kept = names.map(|name| spool.join(name).exists());
+    assert_eq!(kept, [false, false, true, true, true]);
+}
+
+#[tokio::test]
+async fn a_body_in_tiny_chunks_is_not_held_whole() {
+    let folder = TempDir::new().unwrap();
+    let spool = Spool::open(folder.path().into(), &HashSet::new()).unwrap();
+    let packet: Arc<[u8]> = Arc::new([1]);
+    let chunks = (0..5000).map(move |_| {
+        assert!(Arc::strong_count(&packet) < 1000);
+        Ok::<_, Problem>(bytes::Bytes::from_owner(packet.clone()))
+    });
+    let content = Body::from_stream(futures_util::stream::iter(chunks));
+    spool.keep(&spool.write(content).await.unwrap(), 1).unwrap();
+    assert!(spool.read(1, 5000).unwrap().is_some());
+}
