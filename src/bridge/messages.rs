@@ -13,7 +13,7 @@ use super::Ctx;
 use super::inbox::{Arrival, Filter, MessageId, Waiting};
 use crate::access::Caller;
 use crate::identity::PeerId;
-use crate::transport::{BodyOnly, Receipt};
+use crate::transport::{BodyOnly, Receipt, Sent};
 use crate::web::{Problem, body, headers, jsonrpc};
 
 const MAX_WAIT_OR_LEASE: Duration = Duration::from_secs(24 * 3600);
@@ -29,8 +29,7 @@ pub async fn send(State(bridge): Ctx, request: Request) -> Result<Response, Prob
         .get(headers::CHANNEL)
         .filter(|_| named)
         .cloned();
-    let to = bridge.transport.resolve(to).await?;
-    let (size, answer) = bridge.transport.send(to, channel, content).await?;
+    let Sent { to, size, answer } = bridge.transport.send(to, channel, content).await?;
     let status = answer.status();
     if !status.is_success() {
         let reason = body::read_reply(answer.into_body(), 64 << 10).await?;

@@ -26,6 +26,8 @@ pub enum Error {
          and it gives a call 30 s"
     )]
     AxlSilent,
+    #[error("the URL and headers are over the limit of {0} bytes")]
+    HeadTooLarge(usize),
     /// The fault is in what the caller sent.
     #[error(transparent)]
     Request(#[from] Problem),
@@ -40,6 +42,7 @@ impl From<Error> for Problem {
             Error::Request(problem) => return problem,
             Error::Busy(_) => StatusCode::SERVICE_UNAVAILABLE,
             Error::NotForAxl(_) => StatusCode::BAD_REQUEST,
+            Error::HeadTooLarge(_) => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
             Error::AxlSilent => StatusCode::GATEWAY_TIMEOUT,
         };
         Self::new(status, error)

@@ -71,6 +71,14 @@ impl Inbound {
     }
 }
 
+/// The outcome of [`Transport::send`].
+pub struct Sent {
+    /// The peer's full key, even if only a part was given.
+    pub to: PeerId,
+    pub size: usize,
+    pub answer: Response,
+}
+
 pub struct Transport {
     id: PeerId,
     inbound: Arc<Inbound>,
@@ -108,11 +116,6 @@ impl Transport {
         }
     }
 
-    /// The full key that `id` stands for: AXL names a node by the part that its address holds.
-    pub async fn resolve(&self, id: PeerId) -> Result<PeerId, Error> {
-        self.peers.resolve(id, Instant::now() + REACH_TIMEOUT).await
-    }
-
     /// Sends `request` and returns when the head of the response has come. Dropping the future or
     /// the body cancels the exchange, and a body that loses its path ends in an error.
     pub async fn exchange(&self, to: PeerId, request: Request<Bytes>) -> Result<Response, Error> {
@@ -144,20 +147,23 @@ impl Transport {
         }
     }
 
-    /// Puts a message in a peer's inbox, once, and returns its size and the peer's answer. An
-    /// envelope is routed instead, as AXL does, unless a channel is named.
+    /// Puts a message in a peer's inbox, once. An envelope is routed instead, as AXL does, unless
+    /// a channel is named.
     pub async fn send(
         &self,
         to: PeerId,
         channel: Option<http::HeaderValue>,
         message: Body,
-    ) -> Result<(usize, Response), Error> {
+    ) -> Result<Sent, Error> {
         let (start, rest) = Upload::begin(message, self.inbound.max_message_size).await?;
         let size = start.len() + rest.size();
         let mut request = message_request(start);
         let channel = channel.map(|name| (headers::CHANNEL, name));
         request.headers_mut().extend(channel);
-        Ok((size, self.deliver(to, request, rest).await?))
+        let deadline = Instant::now() + REACH_TIMEOUT;
+        let to = self.peers.resolve(to, deadline).await?;
+        let answer = self.deliver(to, request, rest, deadline).await?;
+        Ok(Sent { to, size, answer })
     }
 
     async fn deliver(
@@ -165,9 +171,8 @@ impl Transport {
         to: PeerId,
         mut request: Request<Bytes>,
         mut rest: Upload,
+        deadline: Instant,
     ) -> Result<Response, Error> {
-        let deadline = Instant::now() + REACH_TIMEOUT;
-        let to = self.peers.resolve(to, deadline).await?;
         let inspected = !request.headers().contains_key(headers::CHANNEL);
         let envelope = inspected.then(|| Envelope::parse(request.body())).flatten();
         let call = envelope.map(|envelope| envelope.to_request());
@@ -178,19 +183,22 @@ impl Transport {
         let peer = self.peers.get(to)?;
         let lane = self.lanes.take();
         lane.receipt().write(request.headers_mut());
+        let mut route = self.peers.route(&peer, deadline).await?;
         loop {
-            let Route::Quic(link) = self.peers.route(&peer, deadline).await? else {
+            let Route::Quic(link) = route else {
                 *request.body_mut() = rest.join(request.body().clone()).await?;
                 return Box::pin(self.axl.send(&peer, request, deadline)).await;
             };
             if let Some(call) = call {
                 return Box::pin(self.exchange(to, call)).await;
             }
-            match link.exchange(&peer, &request, &mut rest, deadline).await {
-                // The receipt makes a second copy harmless.
-                Err(Error::Lost(_) | Error::Stopped) if Instant::now() < deadline => {}
+            let lost = match link.exchange(&peer, &request, &mut rest, deadline).await {
+                Err(lost @ (Error::Lost(_) | Error::Stopped)) if Instant::now() < deadline => lost,
                 outcome => return outcome,
-            }
+            };
+            // The receipt makes a second copy harmless. The first may have arrived, so a peer that
+            // stays away must not be reported as never reached.
+            route = self.peers.route(&peer, deadline).await.map_err(|_| lost)?;
         }
     }
 

@@ -175,6 +175,24 @@ async fn oversize_bodies_are_refused() {
 }
 
 #[tokio::test]
+async fn an_oversize_message_is_refused_before_its_peer_is_sought() {
+    let node = sapwood().set("max_message_size", 1000).start().await;
+    for id in [absent_peer(), partial_key(absent_peer())] {
+        node.try_send(id, noise(1001, 1)).await.assert_status(413);
+    }
+}
+
+#[tokio::test]
+async fn a_message_that_may_have_arrived_is_not_reported_as_undelivered() {
+    let [sender, mut receiver] = pair().await;
+    sender.deliver(&receiver, "warm").await;
+    receiver.kill();
+    let reply = sender.try_send(receiver.id, "in doubt").await;
+    let reason = reply.assert_status(502).text();
+    assert!(reason.contains("perhaps after it got"), "{reason}");
+}
+
+#[tokio::test]
 async fn the_receivers_size_limit_holds_too() {
     let [sender, receiver] = line([sapwood(), sapwood().set("max_message_size", 1000)]).await;
     for size in [1001, 4 * MIB] {

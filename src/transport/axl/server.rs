@@ -98,7 +98,8 @@ impl Server {
                     "its message of {length} bytes is over the limit of {limit}"
                 )));
             }
-            let _held = stream.alongside(self.inbound.budget.wait_for(length)).await;
+            let room = turn.wait_for_room(self.inbound.budget.wait_for(length));
+            let _held = stream.alongside(room).await;
             let message = timeout(self.read_timeout, turn.read(&mut stream, length)).await??;
             if let Some(envelope) = Envelope::parse(&message) {
                 turn.pass();

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,6 +50,19 @@ impl Turn {
         readable
     }
 
+    /// Waits for `room` to read a message into. The connections behind this one may hold all there
+    /// is while they wait for it, so in time they may go first.
+    pub async fn wait_for_room<T>(&self, room: impl Future<Output = T>) -> T {
+        let mut room = pin!(room);
+        if let Ok(room) = timeout(SILENT_TURN, &mut room).await {
+            return room;
+        }
+        self.pass();
+        let room = room.await;
+        self.claim();
+        room
+    }
+
     fn claim(&self) {
         self.line
             .send_if_modified(|waiting| waiting.insert(self.number));
@@ -68,5 +82,25 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         self.pass();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transport::budget::Budget;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_later_connection_that_holds_all_the_room_does_not_wait_for_ever() {
+        let (line, budget) = (Line::default(), Budget::for_sending());
+        let [first, second] = [1, 2].map(|number| Turn::join(line.clone(), number));
+        let held = budget.wait_for(usize::MAX).await;
+        let store_second = async {
+            second.wait().await;
+            drop(held);
+        };
+        let read_first = first.wait_for_room(budget.wait_for(1 << 20));
+        let both = async { tokio::join!(read_first, store_second) };
+        assert!(timeout(2 * SILENT_TURN, both).await.is_ok());
     }
 }

@@ -67,13 +67,15 @@ impl Link {
         rest: &mut Upload,
         deadline: Instant,
     ) -> Result<Response, Error> {
+        let size = request.body().len() + rest.size();
+        let head = wire::write_request(request, size);
+        if head.len() > wire::MAX_HEAD {
+            return Err(Error::HeadTooLarge(wire::MAX_HEAD));
+        }
         let (send, mut reader) = self.open(peer, deadline).await?;
         let mut writer = Writer::new(send);
-        let size = request.body().len() + rest.size();
         let _held = peer.sending.wait_for(size).await;
-        let mut written = writer
-            .write(&mut [wire::write_request(request, size), request.body().clone()])
-            .await;
+        let mut written = writer.write(&mut [head, request.body().clone()]).await;
         let mut index = 0;
         while written.is_ok()
             && let Some(piece) = rest.piece(index).await?

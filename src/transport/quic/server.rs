@@ -126,6 +126,7 @@ impl Caller {
             Ok::<_, Infallible>(self.respond(request.map(Body::new)).await)
         });
         hyper::server::conn::http1::Builder::new()
+            .max_buf_size(wire::MAX_HEAD)
             .serve_connection(io, service)
             .with_upgrades()
             .await
