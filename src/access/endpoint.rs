@@ -33,6 +33,14 @@ impl Endpoint {
         &self.0.written
     }
 
+    /// The URL as it was given, unless it holds a user or a password: those are left out.
+    pub fn without_login(&self) -> String {
+        match self.0.login {
+            Some(_) => format!("{}{}", self.origin(), &self.0.url[Position::BeforePath..]),
+            None => self.0.written.clone(),
+        }
+    }
+
     /// The URL's path without a final slash, ready for a sub-path.
     pub fn base_path(&self) -> &str {
         self.0.url.path().trim_end_matches('/')
@@ -74,7 +82,7 @@ impl FromStr for Endpoint {
             return Err(invalid(&"it must start with http:// or https://"));
         }
         let header = |text: &str| HeaderValue::from_str(text).map_err(|error| invalid(&error));
-        let login = (!url.username().is_empty()).then(|| {
+        let login = (!url.username().is_empty() || url.password().is_some()).then(|| {
             let password = path::decode(url.password().unwrap_or_default());
             let pair = format!("{}:{password}", path::decode(url.username()));
             header(&format!("Basic {}", BASE64_STANDARD.encode(pair)))

@@ -55,12 +55,14 @@ impl Guard {
             !headers.contains_key(header::FORWARDED) && !headers.contains_key("x-forwarded-for");
         match Class::of(request.uri.path()) {
             Class::Bridge => {
+                refuse_unmarked_browsers(headers)?;
                 let trusted = |net: &Cidr| net.0.contains(&client.remote_ip());
                 if direct && client.may_be_user() || self.trusted_clients.iter().any(trusted) {
                     return Ok(Caller::Local);
                 }
             }
             Class::Mesh | Class::Operator => {
+                refuse_unmarked_browsers(headers)?;
                 refuse_other_origins(headers)?;
                 if direct && client.is_operator().await {
                     return Ok(Caller::Operator);
@@ -106,11 +108,41 @@ impl Guard {
     }
 
     fn is_ours(&self, client: &LocalClient, host: &str) -> bool {
-        let is_host = |name: &str| name.eq_ignore_ascii_case(host);
-        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        address.is_ok_and(|ip| ip.is_loopback() || ip == client.local_ip())
-            || is_host("localhost")
-            || self.allowed_hosts.iter().any(|name| is_host(name))
+        let is_host = |name: &String| name.eq_ignore_ascii_case(host);
+        is_loopback(host)
+            || address_in(host) == Some(client.local_ip())
+            || self.allowed_hosts.iter().any(is_host)
+    }
+}
+
+fn address_in(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
+}
+
+fn is_loopback(host: &str) -> bool {
+    address_in(host).is_some_and(|ip| ip.is_loopback()) || host.eq_ignore_ascii_case("localhost")
+}
+
+/// Browsers send `Sec-Fetch-Site` only to loopback and over `https`, and an image tag sends no
+/// `Origin`. At any other address, such as `0.0.0.0`, only a `Referer` shows whose page is calling.
+fn refuse_unmarked_browsers(headers: &HeaderMap) -> Result<(), Problem> {
+    let agent = headers.get(header::USER_AGENT);
+    let is_browser = agent.is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"));
+    if !is_browser || headers.contains_key("sec-fetch-site") || headers.contains_key(header::ORIGIN)
+    {
+        return Ok(());
+    }
+    let authority_in = |name| {
+        let uri = Uri::try_from(headers.get(name)?.as_bytes()).ok()?;
+        uri.into_parts().authority
+    };
+    let referer = authority_in(header::REFERER);
+    match authority_in(header::HOST) {
+        Some(host) if is_loopback(host.host()) || referer.as_ref() == Some(&host) => Ok(()),
+        _ => Err(Problem::forbidden(
+            "at this address a browser does not say which site is calling: \
+             use localhost or https, or send the operator's key",
+        )),
     }
 }
 

@@ -25,7 +25,7 @@ struct Registration {
 
 #[derive(Serialize)]
 pub struct Listing {
-    /// The URL, or `stdio:` and the command. Arguments and variables may hold secrets.
+    /// The URL, or `stdio:` and the command. A login, arguments and variables may hold secrets.
     endpoint: String,
     registered_at: String,
     healthy: bool,
@@ -97,7 +97,7 @@ pub async fn list(State(bridge): Ctx) -> Json<BTreeMap<String, Listing>> {
     let listings = bridge.services.all().into_iter().map(|(name, service)| {
         let listing = Listing {
             endpoint: match &service.config.source {
-                Source::Url(url) => url.as_str().to_owned(),
+                Source::Url(url) => url.without_login(),
                 Source::Command(program) => format!("stdio:{}", program.command),
             },
             registered_at: service.registered_at.to_rfc3339(),

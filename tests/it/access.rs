@@ -198,3 +198,53 @@ async fn broken_http_does_not_stop_the_node() {
     }
     assert_eq!(node.get_json("/health").await["status"], "ok");
 }
+
+#[tokio::test]
+async fn outsize_headers_do_not_cross_the_mesh() {
+    let backend = Backend::mcp().await;
+    let [near, far] = pair_serving(&backend).await;
+    for (size, status) in [(60_000, 200), (70_000, 431)] {
+        let request = near.mcp_client(Method::POST, far.id, "echo");
+        let request = request.header("X-Note", "x".repeat(size));
+        let reply = request.json(&tools_list()).fetch().await;
+        reply.assert_status(status);
+    }
+}
+
+#[tokio::test]
+async fn an_image_tag_takes_nothing_where_browsers_send_no_fetch_metadata() {
+    let spec = sapwood().set("allowed_hosts", ["node.example"]);
+    let node = spec.start().await;
+    let status = async |path, host, referer: Option<&str>| {
+        let mut request = node.get(path).header("User-Agent", "Mozilla/5.0");
+        if let Some(referer) = referer {
+            request = request.header("Referer", referer);
+        }
+        request.header("Host", host).fetch().await.status
+    };
+    for (path, admitted) in [("/recv", 204), ("/inbox", 200)] {
+        for referer in [None, Some("http://foreign.example/")] {
+            assert_eq!(status(path, "node.example:9002", referer).await, 403);
+        }
+        let own_page = Some("http://node.example:9002/page");
+        assert_eq!(status(path, "node.example:9002", own_page).await, admitted);
+        assert_eq!(status(path, "localhost:9002", None).await, admitted);
+    }
+}
+
+#[tokio::test]
+async fn a_login_in_a_url_reaches_its_backend_and_no_listing() {
+    let (node, backend) = (sapwood().start().await, Backend::mcp().await);
+    let url = backend.url("/mcp");
+    for (login, header) in [("a:b", "Basic YTpi"), (":b", "Basic OmI=")] {
+        let endpoint = url.replace("://", &format!("://{login}@"));
+        node.register_with(serde_json::json!({"service": "echo", "endpoint": endpoint}))
+            .await;
+        node.call_echo(node.id, "hello").await;
+        assert_eq!(
+            backend.last_request().header("Authorization").unwrap(),
+            header
+        );
+        assert_eq!(node.get_json("/services").await["echo"]["endpoint"], url);
+    }
+}
