@@ -1,5 +1,6 @@
 //! Sending requests to a published server on a peer's behalf.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -102,12 +103,9 @@ impl Http {
             "/" if url.path() != base && !base.is_empty() => base.to_owned(),
             _ => format!("{base}{rest}"),
         };
-        let queries = [url.query().unwrap_or_default(), query];
-        for (query, mark) in queries
-            .iter()
-            .filter(|query| !query.is_empty())
-            .zip(['?', '&'])
-        {
+        let queries = [url.query().unwrap_or_default(), &self.callers_part(query)];
+        let queries = queries.iter().filter(|query| !query.is_empty());
+        for (query, mark) in queries.zip(['?', '&']) {
             target.push(mark);
             target.push_str(query);
         }
@@ -123,20 +121,38 @@ impl Http {
             "" => "/",
             rest => rest,
         };
-        // The published URL's own query may hold a secret.
-        let own = self.endpoint.url().query().unwrap_or_default();
-        let is_callers = |pair: &&str| !own.split('&').any(|secret| secret == *pair);
-        let query = query
-            .split('&')
-            .filter(is_callers)
-            .collect::<Vec<_>>()
-            .join("&");
+        let query = self.callers_part(query);
         let mark = if query.is_empty() { "" } else { "?" };
         Some(format!(
             "{MCP_ROUTE}/{}{rest}{mark}{query}",
             path::encode(&self.name)
         ))
     }
+
+    /// `query` without the parameters that the published URL sets. Those may be secrets, which a
+    /// peer must not see, or restrictions, which it must not override.
+    fn callers_part<'a>(&self, query: &'a str) -> Cow<'a, str> {
+        let Some(own) = self.endpoint.url().query().filter(|_| !query.is_empty()) else {
+            return query.into();
+        };
+        let own: Vec<_> = own.split('&').map(parameter_name).collect();
+        let is_callers = |pair: &&str| {
+            let mut names = pair.split(';').map(parameter_name);
+            !names.any(|name| own.contains(&name))
+        };
+        Vec::from_iter(query.split('&').filter(is_callers))
+            .join("&")
+            .into()
+    }
+}
+
+/// The name in `name=value`, as the most lenient server would read it.
+fn parameter_name(pair: &str) -> String {
+    let (name, _) = url::form_urlencoded::parse(pair.as_bytes())
+        .next()
+        .unwrap_or_default();
+    let name = name.split('[').next().unwrap_or_default();
+    name.trim().to_lowercase()
 }
 
 /// One peer's way to one server.
@@ -230,6 +246,22 @@ mod tests {
             endpoint: url.parse().unwrap(),
             outbound: Outbound::default(),
         }
+    }
+
+    #[test]
+    fn the_published_query_is_neither_overridden_nor_shown() {
+        let backend = backend("http://h/mcp?read_only=true&key=a%2Fb");
+        for pair in [
+            "read_only=0",
+            "READ%5Fonly",
+            "read_only[]=0",
+            "x;read_only=0",
+        ] {
+            let target = backend.target(&format!("?{pair}&page=2"));
+            assert_eq!(target, "/mcp?read_only=true&key=a%2Fb&page=2", "{pair}");
+        }
+        let respelled = backend.locate("/mcp/?key=a/b&page=2");
+        assert_eq!(respelled.unwrap(), "/mesh/mcp/s/?page=2");
     }
 
     #[test]
