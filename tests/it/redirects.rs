@@ -84,6 +84,10 @@ async fn an_endpoint_works_for_its_peer_while_its_stream_is_open() {
     other.mcp(far.id, &target, &list).await.internal_error(410);
     owner.mcp(far.id, &target, &list).await.result();
     assert_eq!(backend.last_request().target, "/messages?session=secret");
+    let borrowed = owner.mcp_client(Method::POST, far.id, &target);
+    let borrowed = borrowed.header("Mcp-Session-Id", "of-another-peer");
+    borrowed.json(&list).fetch().await.result();
+    assert_eq!(backend.last_request().header("Mcp-Session-Id"), None);
     drop(stream);
     eventually("the endpoint to lapse", async || {
         (owner.mcp(far.id, &target, &list).await.status == 410).then_some(())

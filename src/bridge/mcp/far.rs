@@ -121,6 +121,8 @@ async fn relay(
     let from = call.caller.id(bridge.id);
     let client = Client::new(&server.backend, from, suffix);
     let response = if let Some(target) = server.legacy.find(from, call.request.uri())? {
+        // The stream is the session here, so an id could only be another's.
+        call.request.headers_mut().remove(MCP_SESSION);
         client.send_to(target, call.request).await?
     } else if bare::is_bare(&call) {
         bare::call(&server.bare, client, call.request).await?

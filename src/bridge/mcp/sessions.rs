@@ -5,7 +5,7 @@ use crate::store::{Database, StoreError};
 
 /// Past these, the oldest is forgotten: its client gets a 404 and opens another.
 const MAX_PER_PEER: i64 = 4096;
-const MAX_IN_ALL: i64 = 500_000;
+const MAX_IN_ALL: i64 = 100_000;
 
 /// Which peer each backend session belongs to. It is stored, so that sessions outlive a restart of
 /// this node as they would a broken connection.
@@ -36,13 +36,19 @@ impl Sessions {
         let record = |db: &mut rusqlite::Connection| {
             db.prepare_cached("INSERT OR REPLACE INTO mcp_sessions VALUES (?, ?, ?)")?
                 .execute((peer.0, service, id.as_bytes()))?;
-            db.prepare_cached("DELETE FROM mcp_sessions WHERE rowid <= last_insert_rowid() - ?")?
-                .execute([MAX_IN_ALL])?;
             db.prepare_cached(
                 "DELETE FROM mcp_sessions WHERE rowid =
                  (SELECT min(rowid) FROM mcp_sessions WHERE peer = ? HAVING count(*) > ?)",
             )?
-            .execute((peer.0, MAX_PER_PEER))
+            .execute((peer.0, MAX_PER_PEER))?;
+            // Age alone must not decide, or one busy peer would push out everyone's sessions. It
+            // only spares the count.
+            db.prepare_cached(
+                "DELETE FROM mcp_sessions WHERE rowid = (SELECT min(rowid) FROM mcp_sessions)
+                 AND CASE WHEN rowid <= last_insert_rowid() - ?1
+                     THEN (SELECT count(*) FROM mcp_sessions) > ?1 END",
+            )?
+            .execute([MAX_IN_ALL])
         };
         self.0.with(record).await.map(drop)
     }
@@ -59,5 +65,32 @@ impl Sessions {
             .with(|db| db.prepare_cached(sql)?.execute(key))
             .await
             .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_session_is_forgotten_only_when_the_table_is_full() {
+        let folder = tempfile::tempdir().unwrap();
+        let sessions = Sessions::new(Database::open(&folder.path().join("db")).unwrap());
+        let (quiet, busy) = (PeerId([1; 32]), PeerId([2; 32]));
+        let id = HeaderValue::from_static("id");
+        let outlasts = async |sql: &str| {
+            let done = sessions.0.with(|db| db.execute(sql, [MAX_IN_ALL])).await;
+            done.unwrap();
+            sessions.record(busy, "s", &id).await.unwrap();
+            sessions.is_owner(quiet, "s", &id).await.unwrap()
+        };
+        sessions.record(quiet, "s", &id).await.unwrap();
+
+        let long_after = "INSERT INTO mcp_sessions (rowid, peer, service, session)
+                          VALUES (10 * ?, x'03', 's', x'')";
+        assert!(outlasts(long_after).await);
+        let fill = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+                    INSERT INTO mcp_sessions SELECT x'03', i, x'' FROM n";
+        assert!(!outlasts(fill).await);
     }
 }
