@@ -238,3 +238,26 @@ async fn an_external_agent_that_is_down_gives_502() {
         .await
         .internal_error(502);
 }
+
+#[tokio::test]
+async fn a_card_steers_only_its_own_peer_and_only_as_the_agent_chose() {
+    let card = async |fields: http::HeaderMap| {
+        let text = |name| fields.get(name).map_or("", |value| value.to_str().unwrap());
+        let url = format!("{}/{}", text("X-Forwarded-Prefix"), text("X-From-Peer-Id"));
+        axum::Json(json!({"supportedInterfaces": [{"url": url, "protocolBinding": "JSONRPC"}]}))
+    };
+    let app = axum::Router::new().route("/.well-known/agent-card.json", axum::routing::get(card));
+    let agent = Backend::serve(app.fallback("{}")).await;
+    let [one, far, other] = line([sapwood(), sapwood().a2a_port(agent.port), sapwood()]).await;
+
+    let asking = one.get(&format!("/a2a/{}", far.id));
+    let asking = asking.header("X-Forwarded-Prefix", "/admin");
+    asking.fetch().await.assert_status(200);
+    for caller in [&other, &one, &other] {
+        caller
+            .a2a(far.id, &send_message("hello"))
+            .await
+            .assert_status(200);
+        assert_eq!(agent.last_request().target, format!("/{}", caller.id));
+    }
+}

@@ -15,26 +15,31 @@ use crate::access::{Endpoint, Outbound};
 use crate::bridge::call::Call;
 use crate::bridge::relay;
 use crate::identity::PeerId;
+use crate::idle_map::IdleMap;
 use crate::transport::A2A_ROUTE;
 use crate::web::{self, Problem, body, headers, jsonrpc, path};
 
 /// How long a card's interfaces are relied on. A request for the card itself renews them.
 const LAYOUT_LIFE: Duration = Duration::from_secs(60);
+const MAX_PEERS: usize = 1024;
 
 const VERSION: &str = "a2a-version";
 
 pub struct ExternalAgent {
     endpoint: Endpoint,
     outbound: Outbound,
-    layout: Mutex<Option<(Arc<Layout>, Instant)>>,
+    /// For each peer, since an agent may show each its own card.
+    layouts: IdleMap<PeerId, Known>,
 }
+
+type Known = Mutex<Option<(Arc<Layout>, Instant)>>;
 
 impl ExternalAgent {
     pub fn new(endpoint: Endpoint, outbound: Outbound) -> Self {
         Self {
             endpoint,
             outbound,
-            layout: Mutex::default(),
+            layouts: IdleMap::new(MAX_PEERS, LAYOUT_LIFE),
         }
     }
 
@@ -46,13 +51,19 @@ impl ExternalAgent {
     ) -> Result<Response, Problem> {
         let body_only = call.is_body_only();
         headers::clean_request(call.request.headers_mut());
-        let from = call.caller.id(own).into();
-        call.request.headers_mut().insert(headers::FROM_PEER, from);
+        let from = call.caller.id(own);
+        call.request
+            .headers_mut()
+            .insert(headers::FROM_PEER, from.into());
         let response = if sub_path.is_empty() && call.request.method() == Method::GET {
-            self.card(call.request.headers()).await?
+            if let Some(known) = self.layouts.peek(&from) {
+                *known.lock() = None;
+            }
+            self.card(call.request.headers()).await?.map(Body::from)
         } else {
             complete_headers(&mut call);
-            self.relay(own, sub_path, call.request).await?
+            let layout = self.layout(from, call.request.headers()).await?;
+            self.relay(own, &layout, sub_path, call.request).await?
         };
         if body_only && headers::is_event_stream(response.headers()) {
             return Err(Problem::bad_gateway(
@@ -65,10 +76,10 @@ impl ExternalAgent {
     async fn relay(
         &self,
         own: PeerId,
+        layout: &Layout,
         sub_path: &str,
         request: Request<Bytes>,
     ) -> Result<Response, Problem> {
-        let layout = self.layout(request.headers()).await?;
         if !sub_path.is_empty() {
             let at = layout
                 .agent_path(sub_path)
@@ -94,24 +105,31 @@ impl ExternalAgent {
         }
     }
 
-    async fn layout(&self, callers: &HeaderMap) -> Result<Arc<Layout>, Problem> {
-        let fresh = || {
-            let known = self.layout.lock().clone();
-            known
-                .filter(|(_, at)| at.elapsed() < LAYOUT_LIFE)
-                .map(|(layout, _)| layout)
-        };
-        if let Some(layout) = fresh() {
-            return Ok(layout);
+    /// The interfaces that the agent declares to this peer. It is asked with few of the caller's
+    /// headers, since one such as `X-Forwarded-Prefix` could make it declare any path.
+    async fn layout(&self, from: PeerId, callers: &HeaderMap) -> Result<Arc<Layout>, Problem> {
+        let known = self.layouts.get_or_insert(from, Known::default);
+        let known = known.unwrap_or_default();
+        if let Some((layout, at)) = &*known.lock()
+            && at.elapsed() < LAYOUT_LIFE
+        {
+            return Ok(layout.clone());
         }
         let passed = [headers::FROM_PEER, header::AUTHORIZATION].into_iter();
         let fields = passed.filter_map(|name| Some((name.clone(), callers.get(name)?.clone())));
-        self.card(&fields.collect()).await?;
-        Ok(fresh().unwrap_or_default())
+        let card = self.card(&fields.collect()).await?;
+        if !matches!(card.status().as_u16(), 200 | 404 | 405) {
+            return Ok(Arc::default());
+        }
+        let layout = Arc::new(Layout::of(
+            &jsonrpc::from_object(card.body()).unwrap_or_default(),
+        ));
+        *known.lock() = Some((layout.clone(), Instant::now()));
+        Ok(layout)
     }
 
-    /// Fetches the card under either name, and notes its interfaces.
-    async fn card(&self, fields: &HeaderMap) -> Result<Response, Problem> {
+    /// Fetches the card under either name.
+    async fn card(&self, fields: &HeaderMap) -> Result<Response<Bytes>, Problem> {
         let fetch = async |name| {
             let request = web::request(
                 Method::GET,
@@ -128,11 +146,7 @@ impl ExternalAgent {
         }
         let (head, content) = response.into_parts();
         let content = body::read_reply(content, card::MAX_SIZE).await?;
-        if matches!(head.status.as_u16(), 200 | 404 | 405) {
-            let layout = Layout::of(&jsonrpc::from_object(&content).unwrap_or_default());
-            *self.layout.lock() = Some((Arc::new(layout), Instant::now()));
-        }
-        Ok(Response::from_parts(head, Body::from(content)))
+        Ok(Response::from_parts(head, content))
     }
 
     async fn send(&self, at: &str, mut request: Request<Bytes>) -> Result<Response, Problem> {
