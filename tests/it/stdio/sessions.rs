@@ -38,6 +38,7 @@ async fn bad_requests_get_their_status_and_never_reach_the_child() {
         let fields = http::HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
         session.post(&tools_list()).headers(fields)
     };
+    let long = "x".repeat(512);
     let elsewhere = rig.near.mcp_client(Method::POST, rig.far.id, "play/sub");
     let of_other_peer = rig.far.mcp_client(Method::GET, rig.far.id, SERVICE);
     for (status, request) in [
@@ -49,6 +50,11 @@ async fn bad_requests_get_their_status_and_never_reach_the_child() {
         (400, session.post(&json!([tools_list()]))),
         (400, session.post(&json!({"id": 1, "method": "ping"}))),
         (400, session.post(&with_id(tools_list(), [1]))),
+        (400, session.post(&with_id(tools_list(), &long))),
+        (
+            400,
+            session.post(&rpc("x", json!({"_meta": {"progressToken": long}}))),
+        ),
         (404, with("Mcp-Session-Id", "unknown")),
         (404, of_other_peer.header("Mcp-Session-Id", &session.id)),
         (404, elsewhere.json(&initialize())),
@@ -213,7 +219,10 @@ async fn a_batch_of_2025_03_26_gets_an_array() {
         .fetch()
         .await
         .assert_status(202);
-    session.post(&json!([])).fetch().await.assert_status(400);
+    for length in [0, 101] {
+        let batch = json!(vec![log_line("z"); length]);
+        session.post(&batch).fetch().await.assert_status(400);
+    }
 }
 
 #[cfg(feature = "demo")]

@@ -15,6 +15,8 @@ use crate::web::mcp::{self, Meta, Outline};
 use crate::web::{Problem, jsonrpc};
 
 const MAX_CALLS: usize = 4096;
+/// Ids and tokens are kept after their caller has left, and searched.
+const MAX_ID: usize = 512;
 const MAX_LISTENERS: usize = 8;
 const MAX_BACKLOG: usize = 256;
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
@@ -79,6 +81,16 @@ impl Routes {
         kind: Kind,
         stream: &Sender<Item>,
     ) -> Result<(Number, Pieces), Problem> {
+        let token = request.params.meta.progress_token;
+        if [request.id, token]
+            .iter()
+            .flatten()
+            .any(|name| name.get().len() > MAX_ID)
+        {
+            return Err(Problem::bad_request(format_args!(
+                "an id or a progress token must not be over {MAX_ID} bytes"
+            )));
+        }
         // A session's call outlasts its connection, so that it can still be cancelled.
         if self.calls.len() >= MAX_CALLS {
             self.calls.retain(|_, call| !call.stream.is_closed());
@@ -87,7 +99,7 @@ impl Routes {
             return Err(Problem::busy("the server has too many open calls"));
         }
         self.last_number += 1;
-        let (number, token) = (self.last_number, request.params.meta.progress_token);
+        let number = self.last_number;
         let call = Call {
             id: request.id.unwrap_or(RawValue::NULL).to_owned(),
             token: token.map(RawValue::to_owned),

@@ -17,6 +17,8 @@ use crate::web::mcp::{self, Outline};
 use crate::web::{Problem, body};
 
 const LAST_WITH_BATCHES: &str = "2025-03-26";
+/// A batch is taken in one step, during which the node does nothing else.
+const MAX_BATCH: usize = 100;
 
 /// Stops a child whose session id nobody will learn.
 struct Opening(Arc<Child>);
@@ -70,6 +72,11 @@ pub async fn serve(child: Arc<Child>, request: &Request<Bytes>) -> Result<Respon
 
 async fn post(child: Arc<Child>, content: &Bytes) -> Result<Response, Problem> {
     let texts = mcp::unbatch(content);
+    if texts.len() > MAX_BATCH {
+        return Err(Problem::bad_request(format_args!(
+            "a batch must not hold over {MAX_BATCH} messages"
+        )));
+    }
     let outlines: Option<Vec<_>> = texts.iter().map(|json| Outline::parse(json)).collect();
     let outlines = outlines.filter(|outlines| !outlines.is_empty());
     let outlines =
