@@ -23,6 +23,7 @@ use crate::transport::{Marker, Transport};
 pub struct Node {
     mesh: Mesh,
     transport: Arc<Transport>,
+    bridge: Arc<Bridge>,
     addresses: Vec<SocketAddr>,
     listeners: JoinSet<()>,
     _lock: File,
@@ -56,7 +57,8 @@ impl Node {
             transport.clone(),
             outbound,
         );
-        app.open(bridge.await?.routes());
+        let bridge = bridge.await?;
+        app.open(bridge.clone().routes());
 
         let listeners = sockets
             .into_iter()
@@ -64,6 +66,7 @@ impl Node {
         Ok(Self {
             mesh,
             transport,
+            bridge,
             addresses,
             listeners: listeners.collect(),
             _lock: lock,
@@ -86,7 +89,7 @@ impl Node {
 
     pub async fn shutdown(self) {
         drop(self.listeners);
-        self.transport.shutdown().await;
+        tokio::join!(self.bridge.shutdown(), self.transport.shutdown());
         self.mesh.shutdown();
     }
 }

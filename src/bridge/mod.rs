@@ -137,6 +137,11 @@ impl Bridge {
             .with_state(self)
     }
 
+    /// Returns once no program that it started is left.
+    pub async fn shutdown(&self) {
+        self.services.close().await;
+    }
+
     fn max_message_size(&self) -> usize {
         self.config.max_message_size as usize
     }

@@ -119,6 +119,11 @@ impl Services {
         }
     }
 
+    /// Stops all processes, for good, and waits until they are gone.
+    pub async fn close(&self) {
+        self.roster.close().await;
+    }
+
     pub async fn publish(
         &self,
         caller: Caller,

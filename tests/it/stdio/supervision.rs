@@ -289,6 +289,17 @@ async fn no_child_or_grandchild_outlives_the_node() {
     }
 }
 
+#[tokio::test]
+async fn a_clean_exit_waits_for_a_child_that_ignores_its_input() {
+    let stage = Stage::new();
+    let script = format!("trap '' TERM; echo $$ >> started; {GREET}; exec sleep 600");
+    let node = node_running(&stage, &script).await;
+    open_on(&node, &node).await.result();
+    signal(node.process.pid() as i32, Signal::TERM);
+    node.process.finish().await.success();
+    assert!(!is_running(stage.started()[0]));
+}
+
 /// The child is this test binary, running this very test.
 #[cfg(target_os = "linux")]
 #[tokio::test]

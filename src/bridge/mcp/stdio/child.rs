@@ -1,7 +1,6 @@
 //! One running server: its pipes, and the task that sees it from start to end.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -44,7 +43,7 @@ pub struct Child {
     usage: Mutex<Usage>,
     /// Why it serves no more.
     end: SetOnce<Problem>,
-    gone: AtomicBool,
+    gone: SetOnce<()>,
 }
 
 struct Usage {
@@ -74,12 +73,12 @@ impl Child {
                 last: Instant::now(),
             }),
             end: SetOnce::new(),
-            gone: AtomicBool::new(false),
+            gone: SetOnce::new(),
         });
         let supervised = child.clone();
         tokio::spawn(async move {
             supervised.supervise(program, queue, &backoff).await;
-            supervised.gone.store(true, Ordering::Relaxed);
+            let _ = supervised.gone.set(());
         });
         child
     }
@@ -95,7 +94,11 @@ impl Child {
 
     /// Whether its processes have been reaped.
     pub fn is_gone(&self) -> bool {
-        self.gone.load(Ordering::Relaxed)
+        self.gone.initialized()
+    }
+
+    pub async fn gone(&self) {
+        self.gone.wait().await;
     }
 
     /// Why a call got no response.

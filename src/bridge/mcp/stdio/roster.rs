@@ -1,11 +1,13 @@
 //! The children of all stdio services, and the limits on their number.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use http::HeaderValue;
 use parking_lot::Mutex;
+use tokio::time::timeout;
 
 use super::child::Child;
 use crate::identity::PeerId;
@@ -16,6 +18,9 @@ const MAX_IN_ALL: usize = 128;
 
 /// Many clients leave without a DELETE. At a limit, a child this long unused gives up its place.
 const ABANDONED: Duration = Duration::from_secs(60);
+
+/// Longer than a stop takes, unless the process is out of reach of signals.
+const CLOSING: Duration = Duration::from_secs(6);
 
 /// One publication of a service: a name can pass to another command.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,13 +42,16 @@ pub struct Seat {
 }
 
 #[derive(Default)]
-pub struct Roster(Mutex<Vec<Entry>>);
+pub struct Roster {
+    entries: Mutex<Vec<Entry>>,
+    is_closed: AtomicBool,
+}
 
 type Entry = (Seat, Arc<Child>);
 
 impl Roster {
     pub(super) fn find(&self, seat: &Seat) -> Option<Arc<Child>> {
-        find(&self.0.lock(), seat)
+        find(&self.entries.lock(), seat)
     }
 
     /// The child in `seat`, and whether it is new.
@@ -52,9 +60,12 @@ impl Roster {
         seat: Seat,
         start: impl FnOnce() -> Arc<Child>,
     ) -> Result<(Arc<Child>, bool), Problem> {
-        let mut entries = self.0.lock();
+        let mut entries = self.entries.lock();
         if let Some(child) = find(&entries, &seat) {
             return Ok((child, false));
+        }
+        if self.is_closed.load(Ordering::Relaxed) {
+            return Err(Problem::busy("the node is stopping"));
         }
         entries.retain(|(_, child)| !child.is_gone());
         let of_peer = entries.iter().filter(|(other, _)| other.peer == seat.peer);
@@ -66,8 +77,19 @@ impl Roster {
     }
 
     pub(super) fn stop(&self, picked: impl Fn(&Seat) -> bool, reason: &str) {
-        for (_, child) in self.0.lock().iter().filter(|(seat, _)| picked(seat)) {
+        for (_, child) in self.entries.lock().iter().filter(|(seat, _)| picked(seat)) {
             child.stop(reason);
+        }
+    }
+
+    /// Stops every child, starts no more, and waits until they are gone.
+    pub async fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.stop(|_| true, "the node is stopping");
+        let entries = std::mem::take(&mut *self.entries.lock());
+        let gone = join_all(entries.iter().map(|(_, child)| child.gone()));
+        if timeout(CLOSING, gone).await.is_err() {
+            tracing::warn!("a stdio server could not be ended");
         }
     }
 }
