@@ -17,7 +17,7 @@ use crate::config::check_service_name;
 use crate::transport::MCP_ROUTE;
 use crate::web::headers::{self, MCP_SESSION};
 use crate::web::jsonrpc::{self, Message};
-use crate::web::{Problem, body, path};
+use crate::web::{Problem, body, mcp, path};
 
 pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
     let (uri, message) = (call.request.uri().clone(), call.request.body().clone());
@@ -148,9 +148,7 @@ async fn relay_as_sent(
     let session = fields.get(MCP_SESSION).cloned();
     for id in fields.get_all(MCP_SESSION) {
         if !sessions.is_owner(from, name, id).await? {
-            let unknown =
-                Problem::not_found("Session not found").with_code(jsonrpc::INVALID_REQUEST);
-            return Ok(unknown.into_rpc_for(call.request.body()));
+            return Ok(mcp::unknown_session().into_rpc_for(call.request.body()));
         }
     }
     let (method, casual) = (call.request.method().clone(), is_casual(fields));

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -10,12 +9,9 @@ use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::session::{Position, Session};
+use super::session::Session;
+use crate::web::mcp::stream::{ENDPOINT_TIMEOUT, Position, endpoint};
 use crate::web::mcp::{self, Outline};
-use crate::web::sse::Events;
-
-/// Such a server names its endpoint at once. Any other kind of stream may stay silent.
-const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The requests that await a response, by id. `None` once the stream has ended.
 pub struct Awaited(Mutex<Option<HashMap<String, oneshot::Sender<Bytes>>>>);
@@ -44,7 +40,9 @@ impl Awaited {
 pub async fn open(plain: &Session, tasks: &mut JoinSet<()>) -> Option<Session> {
     let opening = async {
         let mut events = plain.get(&Position::default()).await.ok()?.ok()?;
-        Some((endpoint(&mut events).await?, events))
+        // The bridge gives it as a query for the service's own URL.
+        let query = endpoint(&mut events).await?;
+        query.starts_with('?').then_some((query, events))
     };
     let (query, mut events) = tokio::time::timeout(ENDPOINT_TIMEOUT, opening)
         .await
@@ -65,15 +63,4 @@ pub async fn open(plain: &Session, tasks: &mut JoinSet<()>) -> Option<Session> {
         *awaited.0.lock() = None;
     });
     Some(session)
-}
-
-/// The bridge gives it as a query for the service's own URL.
-async fn endpoint(events: &mut Events) -> Option<String> {
-    loop {
-        let event = events.next().await.ok()??;
-        if event.is("endpoint") {
-            let query = String::from_utf8(event.data().into()).ok();
-            return query.filter(|query| query.starts_with('?'));
-        }
-    }
 }

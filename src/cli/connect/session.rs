@@ -5,19 +5,17 @@ use std::time::Duration;
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header};
 use serde_json::value::RawValue;
 
 use super::legacy::Awaited;
 use super::output::Output;
 use crate::cli::Api;
 use crate::web::headers::MCP_SESSION;
+use crate::web::mcp::stream::{DEFAULT_RETRY, LONGEST_RETRY, Position, unanswered};
 use crate::web::mcp::{self, Outline};
 use crate::web::sse::Events;
 use crate::web::{Problem, body, headers, jsonrpc};
-
-const DEFAULT_RETRY: Duration = Duration::from_millis(500);
-const RETRY_RANGE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(30));
 
 #[derive(Clone)]
 pub struct Session {
@@ -36,12 +34,6 @@ pub struct Answer {
     pub fields: HeaderMap,
     /// The JSON body, or the responses that the stream held. Other messages have been passed on.
     pub content: Vec<Bytes>,
-}
-
-/// How far a stream has been read.
-pub struct Position {
-    last_event: Option<HeaderValue>,
-    retry: Duration,
 }
 
 impl Session {
@@ -104,10 +96,13 @@ impl Session {
         while answer.content.len() < requests {
             match self.next_response(&mut events, &mut position).await {
                 Ok(Some(response)) => answer.content.extend(mcp::unbatch(&response)),
-                // A server that numbers its events may hang up early and be asked for the rest.
-                _ if position.last_event.is_some() => {
+                _ if position.can_resume() => {
                     tokio::time::sleep(position.retry).await;
-                    events = self.get(&position).await?.map_err(|_| unanswered())?;
+                    // The stream may be that of `initialize`, whose head named the session.
+                    let mut session = self.clone();
+                    let issued = answer.fields.get(MCP_SESSION).cloned();
+                    session.fields.extend(issued.map(|id| (MCP_SESSION, id)));
+                    events = session.get(&position).await?.map_err(|_| unanswered())?;
                 }
                 Ok(None) => return Err(unanswered()),
                 Err(broken) => return Err(broken),
@@ -132,17 +127,14 @@ impl Session {
                 Ok(Err(status)) if !status.is_server_error() && status != StatusCode::CONFLICT => {
                     return;
                 }
-                _ => pause = (pause * 2).clamp(DEFAULT_RETRY, RETRY_RANGE.1),
+                _ => pause = (pause * 2).clamp(DEFAULT_RETRY, LONGEST_RETRY),
             }
             tokio::time::sleep(pause).await;
         }
     }
 
     pub async fn get(&self, position: &Position) -> Result<Result<Events, StatusCode>, Problem> {
-        let mut fields = HeaderMap::new();
-        if let Some(id) = &position.last_event {
-            fields.insert("last-event-id", id.clone());
-        }
+        let fields = position.fields();
         let response = self.request(Method::GET, fields, Bytes::new()).await?;
         if !response.status().is_success() || !headers::is_event_stream(response.headers()) {
             return Ok(Err(response.status()));
@@ -157,13 +149,7 @@ impl Session {
         position: &mut Position,
     ) -> Result<Option<Bytes>, Problem> {
         while let Some(event) = events.next().await? {
-            if let Some(id) = event.field("id") {
-                position.last_event = HeaderValue::from_bytes(id).ok();
-            }
-            let retry = event.field("retry");
-            if let Some(millis) = retry.and_then(|text| str::from_utf8(text).ok()?.parse().ok()) {
-                position.retry = Duration::from_millis(millis).clamp(RETRY_RANGE.0, RETRY_RANGE.1);
-            }
+            position.advance(&event);
             let json = event.data();
             match Outline::parse(&json) {
                 Some(message) if message.method.is_some() => self.output.send(json.clone()).await,
@@ -189,17 +175,4 @@ impl Answer {
         matches!(self.status, StatusCode::NOT_FOUND | StatusCode::GONE)
             || self.status == StatusCode::BAD_REQUEST && complaint().contains("session id")
     }
-}
-
-impl Default for Position {
-    fn default() -> Self {
-        Self {
-            last_event: None,
-            retry: DEFAULT_RETRY,
-        }
-    }
-}
-
-fn unanswered() -> Problem {
-    Problem::bad_gateway("the server ended its stream without a response")
 }

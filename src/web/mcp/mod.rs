@@ -2,6 +2,7 @@
 
 pub mod lines;
 pub mod mirror;
+pub mod stream;
 
 use std::borrow::Cow;
 
@@ -130,6 +131,10 @@ pub fn key(id: &RawValue) -> Cow<'_, str> {
         Some(text) => format!("\"{text}\"").into(),
         None => id.get().into(),
     }
+}
+
+pub fn unknown_session() -> Problem {
+    Problem::not_found("Session not found").with_code(jsonrpc::INVALID_REQUEST)
 }
 
 pub fn client_info() -> Value {

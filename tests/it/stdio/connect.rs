@@ -16,10 +16,14 @@ type Host = Party<ChildStdout, ChildStdin>;
 struct Running(Child, TempDir);
 
 fn connect(port: u16, peer: sapwood::PeerId, service: &str) -> (Host, Running) {
+    connect_by(["--node", &format!("127.0.0.1:{port}")], peer, service)
+}
+
+fn connect_by(option: [&str; 2], peer: sapwood::PeerId, service: &str) -> (Host, Running) {
     let home = TempDir::new().unwrap();
     let mut command = tokio::process::Command::from(sapwood_command(home.path()));
     command.args(["connect", &peer.to_string(), service]);
-    command.args(["--node", &format!("127.0.0.1:{port}")]);
+    command.args(option);
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.kill_on_drop(true).spawn().unwrap();
     let host = Party {
@@ -256,4 +260,56 @@ async fn a_server_of_2024_11_05_is_reached_and_reopened() {
         host.say(tools_list()).await;
         assert_eq!(host.hear().await["error"]["code"], -32603);
     }
+}
+
+#[tokio::test]
+async fn a_config_file_names_the_node() {
+    let backend = Backend::mcp().await;
+    let [near, far] = pair_serving(&backend).await;
+    let file = near.dir().join("config.json");
+    let (mut host, running) = connect_by(["--config", file.to_str().unwrap()], far.id, "echo");
+    host.say(tools_list()).await;
+    assert_eq!(host.hear().await["result"]["tools"][0]["name"], "echo");
+    let caller = backend.last_request().header("X-From-Peer-Id");
+    assert_eq!(caller.unwrap(), near.id.to_string());
+    drop(host);
+    running.assert_ends_cleanly().await;
+}
+
+#[tokio::test]
+async fn a_stream_that_the_server_ends_early_is_resumed() {
+    // It hangs up on every POST, and gives the response to a GET that names the last event.
+    let server = async |fields: http::HeaderMap| {
+        let text = |name| fields.get(name).map(|value| value.to_str().unwrap());
+        let response = |result: Value| {
+            let response = json!({"jsonrpc": "2.0", "id": 1, "result": result});
+            format!("data: {response}\n\n")
+        };
+        let events = match (text("Mcp-Session-Id"), text("Last-Event-ID")) {
+            (None, None) => "id: opening\nretry: 10\ndata:\n\n".into(),
+            (Some("s"), Some("opening")) => response(json!({"protocolVersion": "2025-11-25"})),
+            (Some("s"), None) => format!("id: 1\nretry: 10\ndata: {}\n\n", log_line("first")),
+            (Some("s"), Some("1")) => format!("id: 2\ndata: {}\n\n", log_line("second")),
+            (Some("s"), Some("2")) => response(json!("whole")),
+            _ => "id:\n\n".into(),
+        };
+        let head = [
+            ("Content-Type", "text/event-stream"),
+            ("Mcp-Session-Id", "s"),
+        ];
+        (head, events)
+    };
+    let backend = Backend::serve(axum::Router::new().fallback(server)).await;
+    let [near, far] = pair_serving(&backend).await;
+    let (mut host, _running) = connect(near.api_port, far.id, "echo");
+    host.say(initialize()).await;
+    assert_eq!(host.hear().await["result"]["protocolVersion"], "2025-11-25");
+    host.say(tools_list()).await;
+    assert_eq!(host.hear().await, log_line("first"));
+    assert_eq!(host.hear().await, log_line("second"));
+    assert_eq!(host.hear().await["result"], "whole");
+
+    let requests = backend.requests();
+    let posts = requests.iter().filter(|seen| seen.method == Method::POST);
+    assert_eq!(posts.count(), 2);
 }

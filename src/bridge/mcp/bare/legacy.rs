@@ -1,21 +1,17 @@
 //! A lone call to a server of the HTTP+SSE transport. Its session is its event stream, so each
 //! call opens one for itself.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::{Method, StatusCode};
 
 use super::reply::Reply;
 use super::{Ask, Attempt, INITIALIZED, Refusal, hold, initialize};
 use crate::web::jsonrpc::{self, Message};
+use crate::web::mcp::stream::{ENDPOINT_TIMEOUT, endpoint};
 use crate::web::sse::Events;
 use crate::web::{Problem, headers};
 
 const VERSION: &str = "2024-11-05";
-
-/// Such a server names its endpoint at once. Any other kind of stream may stay silent.
-const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What these servers answer to a POST at the URL of their stream.
 pub fn is_suggested_by(status: StatusCode) -> bool {
@@ -35,8 +31,8 @@ pub async fn attempt(ask: &Ask) -> Result<Attempt, Problem> {
     }
     let (head, content) = response.into_parts();
     let mut events = Events::new(content);
-    let Ok(Some(target)) = tokio::time::timeout(ENDPOINT_TIMEOUT, endpoint(ask, &mut events)).await
-    else {
+    let named = tokio::time::timeout(ENDPOINT_TIMEOUT, endpoint(&mut events)).await;
+    let Some(target) = named.ok().and_then(|url| ask.client.resolve(&url?)) else {
         let unfit = Problem::bad_gateway("the server's event stream names no endpoint of its own");
         let refusal = Refusal::read(unfit.into_rpc_for(&ask.message)).await?;
         return Ok(Attempt::Unfit(refusal));
@@ -62,15 +58,6 @@ pub async fn attempt(ask: &Ask) -> Result<Attempt, Problem> {
     hold(receipt).await?;
     let reply = Reply::new(&ask, Some(id.get().to_owned()));
     reply.read(head, events).await.map(Attempt::Answered)
-}
-
-async fn endpoint(ask: &Ask, events: &mut Events) -> Option<String> {
-    loop {
-        let event = events.next().await.ok()??;
-        if event.is("endpoint") {
-            return ask.client.resolve(str::from_utf8(&event.data()).ok()?);
-        }
-    }
 }
 
 async fn deliver(ask: &Ask) -> Result<(), Problem> {

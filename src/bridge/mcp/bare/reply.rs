@@ -7,24 +7,22 @@ use axum::response::Response;
 use bytes::Bytes;
 use futures_util::stream;
 use http::response::Parts;
-use http::{HeaderValue, Method, header};
+use http::{Method, header};
 
 use super::{Ask, hold};
 use crate::web::jsonrpc::{self, Message};
+use crate::web::mcp::stream::{Position, unanswered};
 use crate::web::sse::{Event, Events};
 use crate::web::{Problem, headers};
 
 /// How long a stream that has given its response may take to end, so that its connection is reused.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-const DEFAULT_RETRY: Duration = Duration::from_millis(500);
-const RETRY_RANGE_MS: (u64, u64) = (10, 30_000);
 
 pub struct Reply {
     ask: Ask,
     /// The id that the caller used, if the request went out under another.
     callers_id: Option<String>,
-    last_event: Option<HeaderValue>,
-    retry: Duration,
+    position: Position,
 }
 
 enum Item {
@@ -37,8 +35,7 @@ impl Reply {
         Self {
             ask: ask.clone(),
             callers_id,
-            last_event: None,
-            retry: DEFAULT_RETRY,
+            position: Position::default(),
         }
     }
 
@@ -100,7 +97,7 @@ impl Reply {
                 *events = self.resume().await?;
                 continue;
             };
-            self.note_position(&event);
+            self.position.advance(&event);
             let json = event.data();
             let message = Message::parse(&json).unwrap_or_default();
             if message.is_response() {
@@ -126,32 +123,21 @@ impl Reply {
         self.ask.aside(message).post().await.map(drop)
     }
 
-    fn note_position(&mut self, event: &Event) {
-        // In the HTTP+SSE transport a new stream is a new session, so there is nothing to resume.
-        if let Some(id) = event.field("id").filter(|_| self.ask.target.is_none()) {
-            self.last_event = HeaderValue::from_bytes(id).ok();
-        }
-        let millis = event
-            .field("retry")
-            .and_then(|text| str::from_utf8(text).ok());
-        if let Some(millis) = millis.and_then(|text| text.parse::<u64>().ok()) {
-            self.retry = Duration::from_millis(millis.clamp(RETRY_RANGE_MS.0, RETRY_RANGE_MS.1));
-        }
-    }
-
-    /// A server that numbers its events may hang up early and be asked for the rest.
     async fn resume(&mut self) -> Result<Events, Problem> {
-        let ended = || Problem::bad_gateway("the server ended its stream without a response");
+        // In the HTTP+SSE transport a new stream is a new session, so there is nothing to resume.
+        if !self.position.can_resume() || self.ask.target.is_some() {
+            return Err(unanswered());
+        }
         let mut fields = self.ask.fields.clone();
-        fields.insert("last-event-id", self.last_event.clone().ok_or_else(ended)?);
-        tokio::time::sleep(self.retry).await;
+        fields.extend(self.position.fields());
+        tokio::time::sleep(self.position.retry).await;
         let response = self
             .ask
             .client
             .request(Method::GET, fields, Bytes::new())
             .await?;
         if !response.status().is_success() || !headers::is_event_stream(response.headers()) {
-            return Err(ended());
+            return Err(unanswered());
         }
         Ok(Events::new(response.into_body()))
     }

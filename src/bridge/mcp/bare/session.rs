@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode};
-use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::reply::Reply;
@@ -16,6 +15,7 @@ use crate::identity::PeerId;
 use crate::idle_map::IdleMap;
 use crate::web::headers::{MCP_SESSION, MCP_VERSION};
 use crate::web::jsonrpc::{self, Message};
+use crate::web::mcp::Outline;
 use crate::web::{Problem, body};
 
 const VERSION: &str = "2025-11-25";
@@ -74,17 +74,9 @@ pub async fn attempt(sessions: &Sessions, ask: &Ask) -> Result<Attempt, Problem>
 
 impl Session {
     async fn open(ask: &Ask) -> Result<Result<Self, Refusal>, Problem> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Initialized {
-            protocol_version: String,
-        }
-
         let reply = ask.aside(initialize(VERSION)).answer().await?;
-        let result = Message::parse(reply.body()).unwrap_or_default().result;
-        let version = result.and_then(jsonrpc::view::<Initialized>);
-        let version =
-            version.and_then(|result| HeaderValue::try_from(result.protocol_version).ok());
+        let version = Outline::parse(reply.body()).and_then(|it| it.agreed_version());
+        let version = version.and_then(|version| HeaderValue::try_from(version).ok());
         let Some(version) = version.filter(|_| reply.status().is_success()) else {
             return Ok(Err(Refusal(reply)));
         };

@@ -23,9 +23,9 @@ pub use self::roster::Roster;
 use self::roster::{Seat, ServerId};
 use crate::identity::PeerId;
 use crate::process::Program;
+use crate::web::Problem;
 use crate::web::headers::{self, MCP_SESSION, MCP_VERSION};
-use crate::web::mcp::Outline;
-use crate::web::{Problem, jsonrpc};
+use crate::web::mcp::{self, Outline};
 
 /// The revisions that open with `initialize`.
 const SESSION_VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -87,9 +87,7 @@ impl Server {
         check_media_types(method, fields)?;
         if let Some(id) = fields.get(MCP_SESSION) {
             let child = self.roster.find(&self.seat(from, Some(id.clone())));
-            let unknown =
-                || Problem::not_found("Session not found").with_code(jsonrpc::INVALID_REQUEST);
-            return session::serve(child.ok_or_else(unknown)?, request).await;
+            return session::serve(child.ok_or_else(mcp::unknown_session)?, request).await;
         }
         let version = headers::text(fields, MCP_VERSION);
         let is_stateless = version.is_some_and(|version| !SESSION_VERSIONS.contains(&version));
