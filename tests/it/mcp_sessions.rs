@@ -94,3 +94,24 @@ async fn a_session_works_for_the_peer_that_opened_it_until_deleted() {
     assert!(request(&owner, Method::DELETE).fetch().await.status < 300);
     post(&owner, &tools_list()).await.assert_status(404);
 }
+
+#[tokio::test]
+async fn the_session_of_lone_calls_is_ended_with_the_credentials_that_opened_it() {
+    let backend = Backend::weather().await;
+    let [near, far] = pair_serving(&backend).await;
+    let call = near
+        .post(&format!("/mcp/{}/echo", far.id))
+        .bearer_auth("token");
+    call.json(&tools_list()).fetch().await.result();
+    let session = backend.last_request().header("Mcp-Session-Id");
+
+    far.delete("/register/echo")
+        .fetch()
+        .await
+        .assert_status(200);
+    let is_end = async || Some(backend.last_request()).filter(|it| it.method == Method::DELETE);
+    let end = eventually("the end of the session", is_end).await;
+    assert_eq!(end.header("Mcp-Session-Id"), session);
+    assert_eq!(end.header("Authorization").unwrap(), "Bearer token");
+    assert_eq!(count_of("notifications/cancelled", &backend), 0);
+}

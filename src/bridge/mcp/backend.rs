@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 
 use super::stdio::{self, Roster};
 use crate::access::{Endpoint, Outbound};
@@ -15,7 +15,7 @@ use crate::bridge::relay;
 use crate::config::Source;
 use crate::identity::PeerId;
 use crate::transport::MCP_ROUTE;
-use crate::web::{self, Problem, headers, path};
+use crate::web::{self, Problem, headers, mcp, path};
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -220,18 +220,24 @@ impl Client {
         outcome
     }
 
-    /// Tells the server, in the background, that a session of ours is over.
-    pub fn end_session(&self, id: HeaderValue) {
+    /// Tells the server that the session which `fields` name is over.
+    pub fn end_session(&self, mut fields: HeaderMap) {
+        fields.remove(header::CONTENT_TYPE);
+        self.say_goodbye(Method::DELETE, fields, Bytes::new());
+    }
+
+    /// Tells the server that nobody waits for a request any more.
+    pub fn cancel(&self, fields: HeaderMap, id: u64) {
+        self.say_goodbye(Method::POST, fields, mcp::cancellation(id));
+    }
+
+    /// Sends a request in the background, from where nothing can wait.
+    fn say_goodbye(&self, method: Method, fields: HeaderMap, body: Bytes) {
         let client = self.clone();
-        let fields = HeaderMap::from_iter([(headers::MCP_SESSION, id)]);
-        let goodbye = async move { client.request(Method::DELETE, fields, Bytes::new()).await };
+        let goodbye = async move { client.request(method, fields, body).await.is_ok() };
         // There is no runtime when a session is dropped at exit.
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(async {
-                tokio::time::timeout(GOODBYE_TIMEOUT, goodbye)
-                    .await
-                    .map(drop)
-            });
+            runtime.spawn(async { tokio::time::timeout(GOODBYE_TIMEOUT, goodbye).await });
         }
     }
 }

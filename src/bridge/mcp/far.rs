@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use serde_json::value::RawValue;
 
 use super::backend::Client;
@@ -171,7 +171,9 @@ async fn relay_as_sent(
             sessions.forget(from, name, &id).await?;
         }
         // The caller will never see this id.
-        (None, Some(id)) if body_only => client.end_session(id.clone()),
+        (None, Some(id)) if body_only => {
+            client.end_session(HeaderMap::from_iter([(MCP_SESSION, id.clone())]))
+        }
         (known, Some(id)) if known.as_ref() != Some(id) => sessions.record(from, name, id).await?,
         // A casual caller's session is ours, and needs no word from it.
         (None, _) if casual && is_notification && bare::wants_opening(status) => {

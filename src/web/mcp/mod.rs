@@ -137,6 +137,12 @@ pub fn unknown_session() -> Problem {
     Problem::not_found("Session not found").with_code(jsonrpc::INVALID_REQUEST)
 }
 
+/// Cancels a request that went out under an id of the node's making.
+pub fn cancellation(id: u64) -> Bytes {
+    let params = json!({ "requestId": id, "reason": "the caller left" });
+    jsonrpc::to_bytes(&json!({ "jsonrpc": "2.0", "method": CANCELLED, "params": params }))
+}
+
 pub fn client_info() -> Value {
     json!({ "name": "sapwood", "version": env!("CARGO_PKG_VERSION") })
 }

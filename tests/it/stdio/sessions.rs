@@ -265,3 +265,34 @@ async fn a_caller_that_stops_reading_does_not_hold_up_the_session_for_good() {
     puppet.serve("tools/list", json!("answered")).await;
     assert!(call.await.unwrap().text().contains("answered"));
 }
+
+#[tokio::test]
+async fn hanging_up_a_lone_call_cancels_it_and_no_other() {
+    let rig = Rig::start().await;
+    let lone = |accept| {
+        let request = rig.near.post(&format!("/mcp/{}/{SERVICE}", rig.far.id));
+        begin(request.header("Accept", accept).json(&tools_list()))
+    };
+    let answered = lone("*/*");
+    let mut puppet = rig.stage.greet("2025-11-25").await;
+    puppet.expect("notifications/initialized").await;
+    puppet.serve("tools/list", json!({})).await;
+    answered.await.unwrap().result();
+
+    for accept in ["*/*", "text/event-stream"] {
+        let answered = lone(accept);
+        let seen = puppet.expect("tools/list").await;
+        puppet.say(log_line("working")).await;
+        puppet.answer(&seen, json!({})).await;
+        answered.await.unwrap().assert_status(200);
+
+        let left = lone(accept);
+        let seen = puppet.expect("tools/list").await;
+        if accept != "*/*" {
+            puppet.say(log_line("working")).await;
+        }
+        left.abort();
+        let heard = puppet.expect("notifications/cancelled").await;
+        assert_eq!(heard["params"]["requestId"], seen["id"]);
+    }
+}

@@ -22,6 +22,9 @@ pub struct Reply {
     ask: Ask,
     /// The id that the caller used, if the request went out under another.
     callers_id: Option<String>,
+    /// The request's id in a session, until the server has answered. There, closing a connection
+    /// cancels nothing.
+    pending: Option<u64>,
     position: Position,
 }
 
@@ -35,19 +38,31 @@ impl Reply {
         Self {
             ask: ask.clone(),
             callers_id,
+            pending: None,
             position: Position::default(),
         }
     }
 
+    /// Cancels the request with this id if the caller leaves before the response.
+    pub fn cancelling(mut self, id: u64) -> Self {
+        self.pending = Some(id);
+        self
+    }
+
+    /// The server has dealt with the request, so there is nothing to cancel.
+    pub fn settle(&mut self) {
+        self.pending = None;
+    }
+
     /// Gives `response` the form and the id that the caller expects.
-    pub async fn finish(self, response: Response) -> Result<Response, Problem> {
+    pub async fn finish(mut self, response: Response) -> Result<Response, Problem> {
         if !headers::is_event_stream(response.headers()) {
             if self.callers_id.is_none() {
                 return Ok(response);
             }
-            return Ok(hold(response)
-                .await?
-                .map(|json| self.restore_id(json).into()));
+            let held = hold(response).await?;
+            self.settle();
+            return Ok(held.map(|json| self.restore_id(json).into()));
         }
         let (head, content) = response.into_parts();
         self.read(head, Events::new(content)).await
@@ -101,6 +116,7 @@ impl Reply {
             let json = event.data();
             let message = Message::parse(&json).unwrap_or_default();
             if message.is_response() {
+                self.settle();
                 return Ok(Item::Response(self.restore_id(json.clone())));
             } else if message.is_notification() {
                 return Ok(Item::Notification(json.clone()));
@@ -147,6 +163,15 @@ impl Reply {
         match (sent, &self.callers_id) {
             (Some(sent), Some(callers)) => jsonrpc::splice(&json, sent, callers),
             _ => json,
+        }
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        if let Some(id) = self.pending {
+            let fields = std::mem::take(&mut self.ask.fields);
+            self.ask.client.cancel(fields, id);
         }
     }
 }

@@ -34,6 +34,8 @@ impl Default for Sessions {
 struct Session {
     client: Client,
     fields: HeaderMap,
+    /// The headers of the call that opened it, whose credentials are needed to end it.
+    openers: HeaderMap,
     /// Every curl example uses id 1, and a server cannot tell two such calls apart.
     next_id: AtomicU64,
 }
@@ -54,11 +56,12 @@ pub async fn attempt(sessions: &Sessions, ask: &Ask) -> Result<Attempt, Problem>
                 },
             }
         };
-        let (sent, reply) = session.prepare(ask)?;
+        let (sent, mut reply) = session.prepare(ask)?;
         let response = sent.post().await?;
         let status = response.status();
         // Some servers say 400 of a session that they no longer know.
         if (status == StatusCode::NOT_FOUND || wants_opening(status)) && !is_new && dead.is_none() {
+            reply.settle();
             dead = Some(session);
             continue;
         }
@@ -90,6 +93,7 @@ impl Session {
         let session = Self {
             client: ask.client.clone(),
             fields,
+            openers: ask.fields.clone(),
             next_id: AtomicU64::new(1),
         };
         hold(session.enter(ask, INITIALIZED).post().await?).await?;
@@ -100,9 +104,9 @@ impl Session {
     fn prepare(&self, ask: &Ask) -> Result<(Ask, Reply), Problem> {
         let id = Message::parse(&ask.message)?.id;
         let id = id.ok_or_else(|| Problem::bad_request("a request needs an id"))?;
-        let fresh = self.next_id.fetch_add(1, Ordering::Relaxed).to_string();
-        let sent = self.enter(ask, jsonrpc::splice(&ask.message, id, &fresh));
-        let reply = Reply::new(&sent, Some(id.get().to_owned()));
+        let fresh = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let sent = self.enter(ask, jsonrpc::splice(&ask.message, id, &fresh.to_string()));
+        let reply = Reply::new(&sent, Some(id.get().to_owned())).cancelling(fresh);
         Ok((sent, reply))
     }
 
@@ -116,8 +120,10 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Some(id) = self.fields.remove(MCP_SESSION) {
-            self.client.end_session(id);
+        if self.fields.contains_key(MCP_SESSION) {
+            let mut fields = std::mem::take(&mut self.openers);
+            fields.extend(std::mem::take(&mut self.fields));
+            self.client.end_session(fields);
         }
     }
 }

@@ -8,7 +8,6 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{StatusCode, header};
-use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
@@ -198,10 +197,7 @@ impl Drop for Exchange {
         self.child.note_use(-1);
         for &number in self.awaited.keys().filter(|_| self.child.is_shared) {
             if self.child.routes.lock().remove_call(number) {
-                let params = json!({ "requestId": number, "reason": "the caller left" });
-                let notice =
-                    json!({ "jsonrpc": "2.0", "method": mcp::CANCELLED, "params": params });
-                self.child.tell(jsonrpc::to_bytes(&notice));
+                self.child.tell(mcp::cancellation(number));
             }
         }
     }
