@@ -52,14 +52,13 @@ impl Connect {
         let wants_key =
             config.is_some() && self.node.is_none() && self.peer.parse::<PeerId>().is_err();
         let config = match config {
-            Some(file) => Config::load(Some(file))?.config,
+            Some(file) => load_from_anywhere(file)?,
             None => Config::default(),
         };
-        let authority = self.node.unwrap_or_else(|| match config.bridge_host() {
-            host if host.contains(':') => format!("[{host}]:{}", config.api_port),
-            host => format!("{host}:{}", config.api_port),
-        });
-        let api = Api::at(&authority)?;
+        let api = match &self.node {
+            Some(authority) => Api::at(authority)?,
+            None => Api::of_node(&config, None)?,
+        };
         let peer = match wants_key {
             true => aliases::resolve(&Client::open(&config, false).await?.api, &self.peer).await?,
             false => aliases::resolve(&api, &self.peer).await?,
@@ -85,6 +84,19 @@ impl Connect {
         }
         outcome
     }
+}
+
+/// A config's paths are relative to the node's working folder. If that is not this one, it is
+/// most likely the file's.
+fn load_from_anywhere(file: &Path) -> anyhow::Result<Config> {
+    let loaded = Config::load(Some(file)).or_else(|fault| {
+        let file = std::path::absolute(file)?;
+        match file.parent().map(std::env::set_current_dir) {
+            Some(Ok(())) => Config::load(Some(&file)),
+            _ => Err(fault),
+        }
+    });
+    Ok(loaded?.config)
 }
 
 /// The host's requests that are under way.

@@ -263,7 +263,7 @@ async fn a_server_of_2024_11_05_is_reached_and_reopened() {
 }
 
 #[tokio::test]
-async fn a_config_file_names_the_node() {
+async fn a_config_file_with_relative_paths_names_the_node_from_any_folder() {
     let backend = Backend::mcp().await;
     let [near, far] = pair_serving(&backend).await;
     let file = near.dir().join("config.json");
