@@ -32,12 +32,14 @@ struct Stamps {
 }
 
 impl Stamps {
-    const IGNORED_BEFORE_LEAP: u32 = 5;
+    const IGNORED_BEFORE_LEAP: u32 = 2;
+    /// Over two hours, which covers most corrections of a clock. Leaping too far costs nothing.
+    const FIRST_LEAP: u64 = 1 << 13;
 
     fn next(&mut self, unix_secs: u64, last_was_ignored: bool) -> u64 {
         self.ignored = self.ignored.saturating_add(last_was_ignored.into());
         if last_was_ignored && self.ignored > Self::IGNORED_BEFORE_LEAP {
-            self.lead = (self.lead * 16).clamp(16, 1 << 32);
+            self.lead = (self.lead << 10).clamp(Self::FIRST_LEAP, 1 << 32);
         }
         self.last = (unix_secs + self.lead).max(self.last + 1);
         self.last

@@ -270,7 +270,8 @@ fn stamps_leap_only_for_a_live_node_that_ignores_them() {
             puppet.wait(ms(100));
             stamps.extend(puppet.handshakes().iter().map(|init| init.stamp - start));
         }
-        assert_eq!(stamps[..6], [0, 1, 2, 3, 4, 5]);
+        assert_eq!(stamps[..3], [0, 1, 2]);
+        assert_eq!(stamps[3] > 3600, alive);
         assert_eq!(*stamps.last().unwrap() > 86_400, alive);
     }
 }
