@@ -119,9 +119,11 @@ fn mesh_config(config: &Config, marker: Marker) -> MeshConfig {
     }
     node_info.insert(Marker::KEY.into(), json!(marker));
     MeshConfig {
-        peers: config.peers.clone(),
+        peers: config.all_peers(),
         listen: config.listen.clone(),
         allowed_keys: config.allowed_public_keys.clone(),
+        lan: config.multicast_interfaces.clone(),
+        group_password: config.group_password.clone(),
         node_info,
     }
 }

@@ -42,7 +42,7 @@ impl Links {
                     .collect()
             })
             .await?;
-        let configured = config.peers.clone();
+        let configured = config.all_peers();
         let mut added = Vec::new();
         for (place, text) in rows {
             let uri: LinkUri = text.parse().context("cannot read a remembered peer")?;
@@ -67,6 +67,7 @@ impl Links {
             return Err(Problem::bad_request(message));
         }
         let uri: LinkUri = text.parse().map_err(Problem::bad_request)?;
+        uri.check_as_peer().map_err(Problem::bad_request)?;
         if self.configured.contains(&uri) {
             return Ok(uri);
         }
@@ -96,11 +97,12 @@ impl Links {
     }
 
     fn refuse_configured(&self, uri: &LinkUri, verb: &str) -> Result<(), Problem> {
-        if !self.configured.iter().any(|it| it.same_place(uri)) {
+        let Some(entry) = self.configured.iter().find(|it| it.same_place(uri)) else {
             return Ok(());
-        }
+        };
+        let key = entry.interface().map_or("Peers", |_| "InterfacePeers");
         let message = format!(
-            "{uri} comes from the config file: {verb} it there, under `Peers`, and restart the node"
+            "{uri} comes from the config file: {verb} it there, under `{key}`, and restart the node"
         );
         Err(Problem::new(StatusCode::CONFLICT, message))
     }

@@ -99,9 +99,8 @@ mod tests {
         let (far, marker) = (Identity::generate(), Marker::generate());
         let links = MeshConfig {
             peers: near.listening(),
-            listen: Vec::new(),
-            allowed_keys: Vec::new(),
             node_info: Map::from_iter([(Marker::KEY.into(), json!(marker))]),
+            ..MeshConfig::default()
         };
         let mesh = Mesh::start(&far, links).await.unwrap();
         let handler: Handler = Arc::new(|_, request| Box::pin(echo(request)));

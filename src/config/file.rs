@@ -15,9 +15,6 @@ const MAX_FILE: u64 = 4 << 20;
 /// Yggdrasil's keys that mean nothing to a node with no TUN device and no admin socket.
 const IGNORED: &[&str] = &["AdminListen", "IfMTU", "IfName", "LogLookups"];
 
-/// Keys that would have an effect elsewhere, and have none here.
-const UNSUPPORTED: &[&str] = &["InterfacePeers", "MulticastInterfaces", "GroupPassword"];
-
 pub fn read(path: &Path) -> anyhow::Result<Loaded> {
     let file = path.display();
     let mut loaded = parse(&read_text(path)?).map_err(|fault| anyhow!("{file}:{fault}"))?;
@@ -75,12 +72,8 @@ impl<'de> Visitor<'de> for TopLevel {
                 map.next_value_seed(Setting(key, &mut config))?;
                 continue;
             }
-            let value: serde_json::Value = map.next_value()?;
-            if among(UNSUPPORTED).is_some() {
-                if !matches!(&*value.to_string(), "null" | "[]" | "{}" | "\"\"") {
-                    warnings.push(format!("{written} is not supported, and has no effect"));
-                }
-            } else if among(IGNORED).is_none() {
+            map.next_value::<serde_json::Value>()?;
+            if among(IGNORED).is_none() {
                 let nearest = nearest_key(&written);
                 warnings.push(format!(
                     "unknown key {written:?}; did you mean {nearest:?}?"
@@ -134,6 +127,18 @@ mod tests {
     }
 
     #[test]
+    fn the_mesh_keys_read_as_yggdrasil_writes_them() {
+        let text = "InterfacePeers: {\n eth0: [\n tcp://127.0.0.1:1\n ]\n}\n\
+                    MulticastInterfaces: [\n{\n Regex: .*\n Beacon: true\n Listen: true\n\
+                    Port: 0\n Priority: 0\n Password: hunter2\n}\n]\nGroupPassword: hunter2\n";
+        let Loaded { config, warnings } = parse(text).unwrap();
+        assert_eq!(config.all_peers()[0].interface(), Some("eth0"));
+        assert_eq!(config.multicast_interfaces.len(), 1);
+        assert!(!format!("{config:?}").contains("hunter2"));
+        assert!(warnings.is_empty(), "{warnings:?}");
+    }
+
+    #[test]
     fn an_unknown_key_names_the_nearest() {
         let warnings = parse(r#"{"api_prot": 1}"#).unwrap().warnings;
         assert!(warnings[0].contains("\"api_port\""), "{warnings:?}");
@@ -145,6 +150,8 @@ mod tests {
             (r#""api_port": 70000"#, "65535"),
             (r#""Peers": ["tls://nowhere"]"#, "port"),
             (r#""Peers": "tls://127.0.0.1:1""#, "list"),
+            (r#""MulticastInterfaces": [{"Regex": "("}]"#, "Regex"),
+            (r#""MulticastInterfaces": [{"Becon": true}]"#, "Becon"),
             (r#""inbox_allow": ["abc"]"#, "64 hex digits"),
             (r#""services": {"a": {"url": "http://localhost"}}"#, "allow"),
             (r#""router_addr": "ftp://localhost""#, "http"),

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
 use crate::access::{Allow, Endpoint};
 use crate::identity::{Identity, PeerId};
-use crate::mesh::LinkUri;
+use crate::mesh::{GroupPassword, LanRule, LinkUri};
 
 /// The file that is read, if it exists, when none is named.
 pub const DEFAULT_FILE: &str = "node-config.json";
@@ -54,8 +54,11 @@ settings! {
     "PrivateKeyPath" => private_key_path: PathBuf = PathBuf::new(),
     "PrivateKey" => private_key: HexKey = HexKey(None),
     "Peers" => peers: Vec<LinkUri> = Vec::new(),
+    "InterfacePeers" => interface_peers: BTreeMap<String, Vec<LinkUri>> = BTreeMap::new(),
     "Listen" => listen: Vec<LinkUri> = Vec::new(),
     "AllowedPublicKeys" => allowed_public_keys: Vec<PeerId> = Vec::new(),
+    "MulticastInterfaces" => multicast_interfaces: Vec<LanRule> = Vec::new(),
+    "GroupPassword" => group_password: GroupPassword = GroupPassword::default(),
     "NodeInfo" => node_info: Map<String, Value> = Map::new(),
     "NodeInfoPrivacy" => node_info_privacy: bool = false,
     "name" => name: String = String::new(),
@@ -117,6 +120,15 @@ impl Config {
             return Ok(self.private_key.0.clone());
         }
         read_key_file(&self.private_key_path).map(Some)
+    }
+
+    /// Those of `Peers`, and then those of `InterfacePeers`.
+    pub fn all_peers(&self) -> Vec<LinkUri> {
+        let bound = self
+            .interface_peers
+            .iter()
+            .flat_map(|(interface, uris)| uris.iter().map(|uri| uri.clone().through(interface)));
+        self.peers.iter().cloned().chain(bound).collect()
     }
 
     /// Where the external router takes calls, if there is one.

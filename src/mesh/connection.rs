@@ -11,16 +11,18 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::watch;
 use tokio::task::yield_now;
 
-use super::driver::{Driver, LinkSlot};
+use super::driver::{Driver, LinkSlot, Unlisted};
 use super::proto::hello::{self, HelloError};
 use super::proto::{LinkError, LinkId};
 use super::read_buffer::ReadBuffer;
-use super::stream::Stream;
+use super::stream::{Opening, Stream};
 use super::uri::LinkUri;
 use crate::identity::PeerId;
 
-/// For TLS and the hello together.
+/// For any handshakes and the hello together.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(6);
+/// No unlisted link is taken while the node has this many links.
+const MAX_LINKS: usize = 512;
 /// How much a reader takes in before it lets other tasks run.
 const READ_BUDGET: usize = 128 << 10;
 /// With more than this unread, a reader waits for as long as the consumers are catching up.
@@ -66,7 +68,7 @@ pub async fn greet(
     driver: &Driver,
     uri: &LinkUri,
     expected_keys: &[PeerId],
-    opening: impl Future<Output = io::Result<Stream>>,
+    opening: Opening,
 ) -> Result<Greeted, ConnectionError> {
     let exchange = async {
         let mut stream = opening.await?;
@@ -104,17 +106,29 @@ pub struct Connection {
 }
 
 impl Greeted {
+    /// Keeps a link that will not be redialled until it ends, if there is room for it.
+    pub async fn carry(self, driver: Arc<Driver>, unlisted: Unlisted) {
+        let (peer, uri) = (self.peer, unlisted.uri.clone());
+        let side = if unlisted.inbound { "from" } else { "at" };
+        if driver.lock().links.len() >= MAX_LINKS {
+            return tracing::debug!("refused a link {side} {uri}: there are {MAX_LINKS} already");
+        }
+        tracing::info!("linked to {peer}, {side} {uri}");
+        let error = self.join(&driver, Some(unlisted)).1.await;
+        tracing::info!("lost the link to {peer}, {side} {uri}: {error}");
+    }
+
     /// Adds the link, and returns its id and the future that carries its frames until it ends.
     pub fn join(
         self,
         driver: &Arc<Driver>,
-        inbound_uri: Option<String>,
+        unlisted: Option<Unlisted>,
     ) -> (LinkId, impl Future<Output = ConnectionError> + use<>) {
         let (close, closed) = watch::channel(None);
         let link = driver.with(|state, now| {
             let link = state.node.add_link(now, self.peer, self.priority);
             let slot = LinkSlot {
-                inbound_uri,
+                unlisted,
                 writer: None,
                 closed: close,
             };

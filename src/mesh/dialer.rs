@@ -40,13 +40,9 @@ impl DialStatus {
     }
 }
 
-pub fn has(driver: &Driver, uri: &LinkUri) -> bool {
-    (driver.lock().dials.iter()).any(|dial| dial.uri.same_place(uri))
-}
-
 pub fn add(driver: &Arc<Driver>, uri: LinkUri) {
     let dials = &mut driver.lock().dials;
-    match dials.iter_mut().find(|dial| dial.uri.same_place(&uri)) {
+    match dials.iter_mut().find(|dial| dial.uri.same_peer(&uri)) {
         Some(dial) if dial.uri == uri && dial.link.is_some() => {}
         Some(dial) => {
             (dial.uri, dial.last_error) = (uri, None);
@@ -63,7 +59,7 @@ pub fn add(driver: &Arc<Driver>, uri: LinkUri) {
 
 pub fn remove(driver: &Driver, uri: &LinkUri) {
     let dials = &mut driver.lock().dials;
-    for dial in dials.extract_if(.., |dial| dial.uri.same_place(uri)) {
+    for dial in dials.extract_if(.., |dial| dial.uri.same_peer(uri)) {
         tracing::info!("no longer linking to {uri}");
         dial.task.abort();
     }
@@ -119,14 +115,13 @@ async fn keep_linked(driver: Arc<Driver>, uri: LinkUri) {
     }
 }
 
-async fn dial(driver: &Driver, uri: &LinkUri) -> Result<Greeted, ConnectionError> {
-    let socket = stream::connect(uri).await?;
-    greet(driver, uri, &uri.pinned_keys, stream::open(uri, socket)).await
+pub async fn dial(driver: &Driver, uri: &LinkUri) -> Result<Greeted, ConnectionError> {
+    greet(driver, uri, &uri.pinned_keys, stream::connect(uri).await?).await
 }
 
 fn update(driver: &Driver, uri: &LinkUri, change: impl FnOnce(&mut DialStatus)) {
     let dials = &mut driver.lock().dials;
-    if let Some(status) = dials.iter_mut().find(|dial| dial.uri.same_place(uri)) {
+    if let Some(status) = dials.iter_mut().find(|dial| dial.uri.same_peer(uri)) {
         change(status);
     }
 }

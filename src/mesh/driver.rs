@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::datagrams::Mailbox;
 use super::dialer::DialStatus;
-use super::proto::{Clock, Event, LinkError, LinkId, Node, Protocol};
+use super::proto::{Clock, Event, GroupPassword, LinkError, LinkId, Node, Protocol};
 use crate::identity::{Identity, PeerId};
 
 pub struct Driver {
@@ -44,14 +44,22 @@ pub struct State {
 pub enum Question {
     NodeInfo,
     Peers,
+    /// Its key and the size of its table. Asked only to time the answer.
+    Summary,
 }
 
 /// What the driver keeps for a link's task.
 pub struct LinkSlot {
-    /// Where an inbound link came from.
-    pub inbound_uri: Option<String>,
+    pub unlisted: Option<Unlisted>,
     pub writer: Option<Waker>,
     pub closed: watch::Sender<Option<LinkError>>,
+}
+
+/// A link that no peer entry stands for: it was accepted, or found on the LAN.
+#[derive(Clone)]
+pub struct Unlisted {
+    pub uri: String,
+    pub inbound: bool,
 }
 
 impl State {
@@ -82,6 +90,7 @@ impl Driver {
     pub fn start(
         identity: &Identity,
         node_info: Bytes,
+        group: GroupPassword,
         restarted: mpsc::Sender<PeerId>,
     ) -> Arc<Self> {
         let clock = Clock {
@@ -89,7 +98,7 @@ impl Driver {
             unix_at_origin: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
         };
         let state = State {
-            node: Node::new(identity, node_info, clock, rand::random()),
+            node: Node::new(identity, node_info, clock, rand::random()).in_group(group),
             links: BTreeMap::new(),
             dials: Vec::new(),
             mailboxes: Default::default(),
@@ -159,6 +168,7 @@ impl Driver {
             } => state.mailbox(protocol).push(from, payload),
             Event::NodeInfo { from, json } => state.answered(from, Question::NodeInfo, json),
             Event::Peers { from, keys } => state.answered(from, Question::Peers, keys),
+            Event::Summary(from) => state.answered(from, Question::Summary, Bytes::new()),
             // Only a hint, so it may be lost when nobody keeps up.
             Event::SessionStarted(key) => drop(self.restarted.try_send(key)),
             Event::KeysLearned => self.keys_learned.notify_waiters(),

@@ -7,6 +7,7 @@ mod connection;
 mod datagrams;
 mod dialer;
 mod driver;
+mod lan;
 mod listener;
 mod proto;
 mod read_buffer;
@@ -24,14 +25,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 pub use self::datagrams::Datagrams;
 use self::driver::{Driver, Question};
-pub use self::proto::Protocol;
+pub use self::lan::LanRule;
+use self::listener::Accepting;
 pub use self::proto::address::{address_of, partial_key_of};
+pub use self::proto::{GroupPassword, Protocol};
 pub use self::topology::{PeerInfo, Topology, TreeEntry};
 pub use self::uri::{InvalidUri, LinkUri};
 use crate::identity::{Identity, PeerId};
@@ -39,6 +41,8 @@ use crate::identity::{Identity, PeerId};
 const MAX_QUEUED_RESTARTS: usize = 1024;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
+/// An answer does not say which request it is for, so a timed one is not repeated in haste.
+const ROUND_TRIP_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default)]
 pub struct MeshConfig {
@@ -46,6 +50,9 @@ pub struct MeshConfig {
     pub listen: Vec<LinkUri>,
     /// The keys that may link to our listeners. Empty means all.
     pub allowed_keys: Vec<PeerId>,
+    /// Where to look for nodes on the LAN. Empty means nowhere.
+    pub lan: Vec<LanRule>,
+    pub group_password: GroupPassword,
     /// Served as given, to any node that asks.
     pub node_info: serde_json::Map<String, serde_json::Value>,
 }
@@ -54,8 +61,8 @@ pub struct MeshConfig {
 pub enum StartError {
     #[error("cannot listen on {uri}: {cause}")]
     Listen { uri: String, cause: io::Error },
-    #[error("cannot listen on {uri}: the option `{option}` is for peers, not listeners")]
-    ListenOption { uri: String, option: &'static str },
+    #[error(transparent)]
+    Uri(#[from] InvalidUri),
     #[error("NodeInfo is {0} bytes long, and the limit is {max}", max = proto::MAX_NODE_INFO)]
     NodeInfoTooLong(usize),
 }
@@ -84,8 +91,7 @@ pub struct Mesh(Arc<Running>);
 struct Running {
     driver: Arc<Driver>,
     listening: Vec<LinkUri>,
-    /// The accept tasks only borrow these, so that stopping frees the ports at once.
-    sockets: Mutex<Vec<Arc<TcpListener>>>,
+    sockets: Mutex<Vec<Accepting>>,
 }
 
 impl Drop for Running {
@@ -104,21 +110,26 @@ impl Mesh {
         if node_info.len() > proto::MAX_NODE_INFO {
             return Err(StartError::NodeInfoTooLong(node_info.len()));
         }
+        config.peers.iter().try_for_each(LinkUri::check_as_peer)?;
         let mut listeners = Vec::new();
         for uri in config.listen {
-            listeners.push(listener::bind(identity, uri, &config.allowed_keys).await?);
+            uri.check_as_listener()?;
+            let bound = listener::bind(identity, uri.clone(), &config.allowed_keys).await;
+            let uri = uri.to_string();
+            listeners.push(bound.map_err(|cause| StartError::Listen { uri, cause })?);
         }
 
         let (restarted, restarts) = mpsc::channel(MAX_QUEUED_RESTARTS);
-        let driver = Driver::start(identity, node_info.into(), restarted);
+        let driver = Driver::start(identity, node_info.into(), config.group_password, restarted);
         let listening = listeners.iter().map(|it| it.uri().clone()).collect();
         let sockets = listeners.into_iter().map(|it| it.start(&driver)).collect();
-        for uri in config.peers {
-            match dialer::has(&driver, &uri) {
+        for (index, uri) in config.peers.iter().enumerate() {
+            match config.peers[..index].iter().any(|it| it.same_peer(uri)) {
                 true => tracing::warn!("{uri} is listed twice as a peer; only the first is used"),
-                false => dialer::add(&driver, uri),
+                false => dialer::add(&driver, uri.clone()),
             }
         }
+        lan::start(&driver, config.lan);
         let incoming = Incoming {
             ipv6: Datagrams::new(&driver, Protocol::Ipv6),
             sapwood: Datagrams::new(&driver, Protocol::Sapwood),
@@ -153,19 +164,12 @@ impl Mesh {
 
     /// Whether `uri` is one of the peers, up or down.
     pub fn dials(&self, uri: &LinkUri) -> bool {
-        dialer::has(&self.0.driver, uri)
+        (self.0.driver.lock().dials.iter()).any(|dial| dial.uri.same_place(uri))
     }
 
     /// Redials now the peers that are down, or `only` that one. Returns how many they are.
     pub fn retry_peers(&self, only: Option<&LinkUri>) -> usize {
         dialer::retry(&self.0.driver, only)
-    }
-
-    /// Times a request to `peer` and its answer. Keeps asking until it is dropped.
-    pub async fn round_trip(&self, peer: PeerId) -> Duration {
-        let asked_at = tokio::time::Instant::now();
-        self.node_info(peer).await;
-        asked_at.elapsed()
     }
 
     /// Sends up to 65,535 bytes to a full key, which may be our own. Never blocks.
@@ -200,19 +204,36 @@ impl Mesh {
         keys.as_chunks().0.iter().copied().map(PeerId).collect()
     }
 
+    /// Times a request to `peer` and its answer. Keeps asking until it is dropped.
+    pub async fn round_trip(&self, peer: PeerId) -> Duration {
+        loop {
+            let mut reply = self.0.driver.lock().expect(peer, Question::Summary);
+            let asked_at = Instant::now();
+            self.request(peer, Question::Summary);
+            if timeout(ROUND_TRIP_PATIENCE, reply.changed()).await.is_ok() {
+                return asked_at.elapsed();
+            }
+        }
+    }
+
     async fn ask(&self, peer: PeerId, question: Question) -> Bytes {
         let mut pause = FIRST_RETRY;
         let mut reply = self.0.driver.lock().expect(peer, question);
         loop {
-            (self.0.driver).with(|state, now| match question {
-                Question::NodeInfo => state.node.request_node_info(now, peer),
-                Question::Peers => state.node.request_peers(now, peer),
-            });
+            self.request(peer, question);
             if timeout(pause, reply.changed()).await.is_ok() {
                 return reply.borrow().clone();
             }
             pause = SLOWEST_RETRY.min(pause * 2);
         }
+    }
+
+    fn request(&self, peer: PeerId, question: Question) {
+        (self.0.driver).with(|state, now| match question {
+            Question::NodeInfo => state.node.request_node_info(now, peer),
+            Question::Peers => state.node.request_peers(now, peer),
+            Question::Summary => state.node.request_summary(now, peer),
+        });
     }
 
     pub fn vicinity(&self) -> Vicinity {

@@ -35,8 +35,9 @@ impl TestNode {
     }
 
     async fn connect(&self) -> TcpStream {
-        let uri = &self.mesh.listening()[0];
-        TcpStream::connect(uri.socket_address()).await.unwrap()
+        let uri = self.uri();
+        let (_, address) = uri.split_once("://").unwrap();
+        TcpStream::connect(address).await.unwrap()
     }
 
     async fn recv(&mut self) -> (PeerId, Bytes) {
@@ -93,9 +94,12 @@ async fn expect_hang_up(mut socket: TcpStream) {
 }
 
 #[tokio::test]
-async fn a_burst_crosses_a_link_of_either_kind_whole_and_in_order() {
-    for scheme in ["tcp", "tls"] {
-        let mut a = TestNode::listening(&format!("{scheme}://127.0.0.1:0")).await;
+async fn a_burst_crosses_a_link_of_any_kind_whole_and_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let unix = format!("unix://{}/link", folder.path().display());
+    let others = ["tcp", "tls", "quic", "ws"].map(|scheme| format!("{scheme}://127.0.0.1:0"));
+    for uri in others.iter().chain([&unix]) {
+        let mut a = TestNode::listening(uri).await;
         let mut b = TestNode::dialling(&a.uri()).await;
         exchange(&mut b, &mut a).await;
         for (index, len) in [0, 1, 16_000, 65_535, 100].into_iter().enumerate() {
@@ -159,6 +163,60 @@ async fn a_peer_long_down_is_redialled_at_once_when_somebody_needs_it() {
     // Short steps, or paused time would leap to the deadline while the sockets are busy.
     let (_, payload) = eventually(|| a.incoming.sapwood.try_recv()).await;
     assert_eq!(payload, "back?");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_peer_that_was_down_for_an_hour_is_back_within_a_minute_unasked() {
+    let identity = Identity::generate();
+    let a = TestNode::start(&identity, listen_on("tcp://127.0.0.1:0")).await;
+    a.mesh.shutdown();
+    let b = TestNode::dialling(&format!("{}?maxbackoff=1h", a.uri())).await;
+    sleep(Duration::from_secs(3600)).await;
+
+    let _a = TestNode::start(&identity, listen_on(&a.uri())).await;
+    let back_at = Instant::now();
+    while !b.mesh.topology().peers[0].up {
+        assert!(back_at.elapsed() < Duration::from_secs(60));
+        sleep(Duration::from_millis(5)).await;
+    }
+}
+
+#[tokio::test]
+async fn sessions_form_only_within_a_group_but_anyone_relays_them() {
+    let relay = TestNode::listening("tcp://127.0.0.1:0").await;
+    let member = async |password: &str| {
+        let mut config = dial(&relay.uri());
+        config.group_password = password.to_owned().into();
+        TestNode::start(&Identity::generate(), config).await
+    };
+    let (mut a, mut b) = (member("ours").await, member("ours").await);
+    let outsider = member("theirs").await;
+    exchange(&mut a, &mut b).await;
+    let across = async {
+        tokio::select! {
+            _ = a.mesh.node_info(outsider.mesh.id()) => {}
+            _ = a.mesh.node_info(relay.mesh.id()) => {}
+            _ = relay.mesh.node_info(a.mesh.id()) => {}
+        }
+    };
+    assert!(timeout(Duration::from_secs(1), across).await.is_err());
+}
+
+#[tokio::test]
+async fn a_unix_listener_replaces_only_an_abandoned_socket() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("link");
+    let uri = format!("unix://{}", path.display());
+    let fails = async || (Mesh::start(&Identity::generate(), listen_on(&uri)).await).is_err();
+
+    std::fs::write(&path, "precious").unwrap();
+    assert!(fails().await);
+    std::fs::remove_file(&path).unwrap();
+    drop(std::os::unix::net::UnixListener::bind(&path).unwrap());
+    let node = TestNode::listening(&uri).await;
+    assert!(fails().await);
+    node.mesh.shutdown();
+    assert!(!path.exists());
 }
 
 #[tokio::test]
@@ -276,8 +334,18 @@ async fn starting_fails_with_the_cause() {
     };
     let taken = TestNode::listening("tcp://127.0.0.1:0").await;
     assert!(start(listen_on(&taken.uri())).await.contains(&taken.uri()));
-    let error = start(listen_on("tls://127.0.0.1:0?sni=a.example")).await;
-    assert!(error.contains("`sni`"), "{error}");
+    for (config, cause) in [
+        (listen_on("tls://127.0.0.1:0?sni=a.example"), "`sni`"),
+        (listen_on("wss://127.0.0.1:0"), "reverse proxy"),
+        (listen_on("socks://127.0.0.1:0/a:1"), "dialled"),
+        (
+            dial(&format!("{}?origin=*", taken.uri().replace("tcp", "ws"))),
+            "`origin`",
+        ),
+    ] {
+        let error = start(config).await;
+        assert!(error.contains(cause), "{error}");
+    }
     let mut config = MeshConfig::default();
     (config.node_info).insert("long".into(), "x".repeat(20_000).into());
     assert!(start(config).await.contains("16384"));

@@ -33,6 +33,13 @@ pub async fn connect<S: Duplex>(
     name: ServerName<'static>,
     socket: S,
 ) -> io::Result<client::TlsStream<S>> {
+    let connector = TlsConnector::from(Arc::new(client_config()?));
+    let mut stream = connector.connect(name, socket).await?;
+    stream.get_mut().1.set_buffer_limit(WRITE_BUFFER_LIMIT);
+    Ok(stream)
+}
+
+pub fn client_config() -> io::Result<ClientConfig> {
     let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?
@@ -40,10 +47,7 @@ pub async fn connect<S: Duplex>(
         .with_custom_certificate_verifier(Arc::new(AnyCertificate))
         .with_no_client_auth();
     config.resumption = Resumption::disabled();
-    let connector = TlsConnector::from(Arc::new(config));
-    let mut stream = connector.connect(name, socket).await?;
-    stream.get_mut().1.set_buffer_limit(WRITE_BUFFER_LIMIT);
-    Ok(stream)
+    Ok(config)
 }
 
 pub async fn accept<S: Duplex>(
@@ -56,12 +60,15 @@ pub async fn accept<S: Duplex>(
 }
 
 pub fn acceptor(identity: &Identity) -> io::Result<TlsAcceptor> {
-    let config = server_config(identity).map_err(io::Error::other)?;
-    Ok(TlsAcceptor::from(Arc::new(config)))
+    Ok(TlsAcceptor::from(Arc::new(server_config(identity)?)))
 }
 
 /// TLS 1.3, with a certificate that the node's key signs for itself.
-fn server_config(
+pub fn server_config(identity: &Identity) -> io::Result<ServerConfig> {
+    self_signed(identity).map_err(io::Error::other)
+}
+
+fn self_signed(
     identity: &Identity,
 ) -> Result<ServerConfig, Box<dyn std::error::Error + Send + Sync>> {
     let seed_only = KeypairBytes {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::{Serialize, Serializer};
 
 use super::address_of;
-use super::driver::State;
+use super::driver::{State, Unlisted};
 use super::proto::{LinkId, Node};
 use crate::identity::PeerId;
 
@@ -14,7 +14,7 @@ use crate::identity::PeerId;
 pub struct Topology {
     pub our_ipv6: Ipv6Addr,
     pub our_public_key: PeerId,
-    /// The configured peers, up or down, and then the inbound links.
+    /// The configured peers, up or down, and then the links that came in or were found on a LAN.
     pub peers: Vec<PeerInfo>,
     /// This node, its peers and their ancestors.
     pub tree: Vec<TreeEntry>,
@@ -24,6 +24,9 @@ pub struct Topology {
 pub struct PeerInfo {
     /// Never with a password.
     pub uri: String,
+    /// For an entry of `InterfacePeers`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
     pub up: bool,
     pub inbound: bool,
     #[serde(serialize_with = "hex_or_empty")]
@@ -61,13 +64,15 @@ impl Topology {
         let describe = |link| PeerInfo::of(&state.node, link, now);
         let dialled = state.dials.iter().map(|dial| PeerInfo {
             uri: dial.uri.to_string(),
+            interface: dial.uri.interface.clone(),
             last_error: dial.last_error.clone(),
             ..dial.link.and_then(describe).unwrap_or_default()
         });
-        let inbound = state.links.iter().filter_map(|(link, slot)| {
+        let unlisted = state.links.iter().filter_map(|(link, slot)| {
+            let Unlisted { uri, inbound } = slot.unlisted.clone()?;
             Some(PeerInfo {
-                uri: slot.inbound_uri.clone()?,
-                inbound: true,
+                uri,
+                inbound,
                 ..describe(*link)?
             })
         });
@@ -79,7 +84,7 @@ impl Topology {
         Self {
             our_ipv6: address_of(&id),
             our_public_key: id,
-            peers: dialled.chain(inbound).collect(),
+            peers: dialled.chain(unlisted).collect(),
             tree: tree.collect(),
         }
     }

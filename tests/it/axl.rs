@@ -316,3 +316,10 @@ async fn a_channel_named_for_an_axl_peer_is_refused_and_nothing_is_sent() {
     ours.deliver(&theirs, "plain").await;
     theirs.assert_inbox_empty().await;
 }
+
+#[tokio::test]
+#[ignore = "needs AXL_BIN"]
+async fn an_axl_node_answers_pings() {
+    let [ours, _relay, theirs] = line([sapwood(), sapwood(), axl()]).await;
+    assert_eq!(crate::peers::ping(&ours, &theirs).await["kind"], "other");
+}

@@ -8,7 +8,7 @@
 //! | `crowd` | a minute, and room for 30 nodes |
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak` | the same, and six minutes |
-//! | `privileged` | the same, root, `ip`, `curl`, `ping` and `iperf3` |
+//! | `privileged` | the same, root, `ip`, `curl`, `ping`, `iperf3` and libfaketime |
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `examples` | Python 3.11 |
 //! | `streams::slow` | two minutes |
@@ -30,6 +30,7 @@ mod discovery;
 mod examples;
 mod grants;
 mod inbox;
+mod link_kinds;
 mod links;
 mod mcp;
 #[cfg(feature = "demo")]

@@ -1,6 +1,8 @@
 //! What only root can set up: a second user, the default port in a private network, and stock
 //! Yggdrasil with a TUN device, which brings the kernel's own IPv6 and TCP to the mesh.
 
+mod links;
+
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 

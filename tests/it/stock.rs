@@ -1,5 +1,7 @@
 //! One mesh with stock Yggdrasil.
 
+mod link_kinds;
+
 use serde_json::{Value, json};
 
 use crate::support::*;

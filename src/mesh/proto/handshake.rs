@@ -33,7 +33,8 @@ impl Handshake {
         let shared = one_use.agree(&crypto::box_key_of(to)?)?;
         let (seq, stamp) = (self.keys.seq.to_be_bytes(), self.stamp.to_be_bytes());
         let fields = [&self.keys.current[..], &self.keys.next, &seq, &stamp].concat();
-        let signature = crypto::sign(&local.identity, &[&one_use.public[..], &fields].concat());
+        let signed = [local.group.prefix(), &one_use.public, &fields].concat();
+        let signature = crypto::sign(&local.identity, &signed);
 
         let mut message = Vec::with_capacity(LEN);
         message.push(if self.is_init { INIT } else { ACK });
@@ -53,7 +54,8 @@ impl Handshake {
 
         let mut plain = Reader(&plain);
         let signature = plain.array()?;
-        if !crypto::verify(from, &[&one_use[..], plain.0].concat(), &signature) {
+        let signed = [local.group.prefix(), &one_use, plain.0].concat();
+        if !crypto::verify(from, &signed, &signature) {
             return Err(Malformed);
         }
         Ok(Self {

@@ -14,7 +14,7 @@ pub const HEADER_LEN: usize = 6;
 pub const MAX_PASSWORD_LEN: usize = 64;
 
 const MAGIC: &[u8; 4] = b"meta";
-const VERSION: (u16, u16) = (0, 5);
+pub(super) const VERSION: (u16, u16) = (0, 5);
 const MAJOR: u16 = 0;
 const MINOR: u16 = 1;
 const KEY: u16 = 2;
@@ -98,9 +98,9 @@ pub fn decode(body: &[u8], password: &[u8]) -> Result<Hello, HelloError> {
     Ok(Hello { key, priority })
 }
 
-fn digest(key: &PeerId, password: &[u8]) -> [u8; 64] {
+pub(super) fn digest(key: &PeerId, password: &[u8]) -> [u8; 64] {
     let password = (!password.is_empty()).then_some(password);
     let mac = Blake2bMac512::new_with_salt_and_personal(password, &[], &[])
-        .expect("a password's length is checked when its URI is parsed");
+        .expect("a password's length is checked when it is read");
     mac.chain_update(key.0).finalize().into_bytes().into()
 }

@@ -4,6 +4,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use super::crypto::BoxPair;
+use super::group::GroupPassword;
 use super::timing::Clock;
 use crate::identity::{Identity, PeerId};
 
@@ -11,6 +12,7 @@ pub struct Local {
     pub id: PeerId,
     pub identity: Identity,
     pub box_pair: BoxPair,
+    pub group: GroupPassword,
     pub clock: Clock,
     pub rng: StdRng,
 }
@@ -21,6 +23,7 @@ impl Local {
             id: identity.id(),
             identity: identity.clone(),
             box_pair: BoxPair::of(identity),
+            group: GroupPassword::default(),
             clock,
             rng: StdRng::from_seed(seed),
         }

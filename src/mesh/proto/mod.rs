@@ -7,11 +7,13 @@
 
 pub mod address;
 mod backlog;
+pub mod beacon;
 mod bloom;
 mod crypto;
 mod endpoint;
 mod filters;
 mod frame;
+mod group;
 mod handshake;
 pub mod hello;
 mod ipv6;
@@ -34,6 +36,7 @@ mod timing;
 mod tree;
 mod wire;
 
+pub use group::GroupPassword;
 pub use link::{LinkError, LinkId};
 pub use node::{Event, Node};
 pub use plaintext::{MAX_NODE_INFO, Protocol};

@@ -8,12 +8,13 @@ use bytes::Bytes;
 use super::address::{partial_key_of, subnet_key_of};
 use super::endpoint::{Context, Endpoint};
 use super::frame::{Cargo, Frame, Lookup, Routed};
+use super::group::GroupPassword;
 use super::handshake::{ACK, INIT};
 use super::ipv6;
 use super::link::{Link, LinkError, LinkId};
 use super::local::Local;
 use super::peer::Peer;
-use super::plaintext::{self, Action, NODE_INFO_REQUEST, PEERS_REQUEST, Protocol};
+use super::plaintext::{self, Action, NODE_INFO_REQUEST, PEERS_REQUEST, Protocol, SUMMARY_REQUEST};
 use super::ratchet::DATA;
 use super::record::Record;
 use super::router::Router;
@@ -46,6 +47,8 @@ pub enum Event {
         from: PeerId,
         keys: Bytes,
     },
+    /// This key has answered [`Node::request_summary`].
+    Summary(PeerId),
     /// A session with this key is new, or the other side has started it afresh.
     SessionStarted(PeerId),
     /// [`Node::resolve`] may now know more.
@@ -81,6 +84,12 @@ impl Node {
             node_info,
             events: VecDeque::new(),
         }
+    }
+
+    /// The same node, forming sessions only with those that have this password.
+    pub fn in_group(mut self, password: GroupPassword) -> Self {
+        self.local.group = password;
+        self
     }
 
     /// Adds a connection on which hellos have been exchanged.
@@ -149,6 +158,11 @@ impl Node {
 
     pub fn request_peers(&mut self, now: Instant, of: PeerId) {
         self.send_plaintext(now, of, PEERS_REQUEST, &[]);
+        self.follow_up(now);
+    }
+
+    pub fn request_summary(&mut self, now: Instant, of: PeerId) {
+        self.send_plaintext(now, of, SUMMARY_REQUEST, &[]);
         self.follow_up(now);
     }
 

@@ -9,6 +9,7 @@ use crate::identity::PeerId;
 
 pub const MAX_NODE_INFO: usize = 16_384;
 pub const NODE_INFO_REQUEST: &[u8] = &[META, 1];
+pub const SUMMARY_REQUEST: &[u8] = &[META, DEBUG, 1];
 pub const PEERS_REQUEST: &[u8] = &[META, DEBUG, 3];
 
 const IPV6: u8 = 0x01;
@@ -62,6 +63,7 @@ pub fn interpret(from: PeerId, mut plaintext: Bytes, router: &Router, node_info:
             let json = format!(r#"{{"key":"{own}","routing_entries":"{entries}"}}"#);
             return Action::Reply(&[META, DEBUG, 2], json.into());
         }
+        [META, DEBUG, 2, ..] => return Action::Report(Event::Summary(from)),
         [META, DEBUG, 3, ..] => {
             let peers = router.links.iter().map(|link| link.peer);
             return Action::Reply(&[META, DEBUG, 4], join(peers));

@@ -39,13 +39,33 @@ impl Namespace {
     pub fn connect(ends: [(&Self, &str); 2]) {
         let [(near, _), (far, _)] = ends;
         let _inside = near.enter();
-        let far = format!("/proc/{}/fd/{}", std::process::id(), far.0.as_raw_fd());
-        ip(&format!("link add eth0 type veth peer eth0 netns {far}"));
+        far.lay_cable("eth0");
         for (namespace, address) in ends {
             let _inside = namespace.enter();
             ip(&format!("address add {address}/24 dev eth0"));
             ip("link set eth0 up");
         }
+    }
+
+    /// Gives this namespace a bridge, for [`Self::plug_in`].
+    pub fn make_switch(&self) {
+        let _inside = self.enter();
+        ip("link add switch up type bridge mcast_snooping 0");
+    }
+
+    /// Joins the `eth0` of `host`, with only its link-local address, to a port of the bridge.
+    pub fn plug_in(&self, host: &Self, port: usize) {
+        let _inside = self.enter();
+        host.lay_cable(&format!("port{port}"));
+        ip(&format!("link set port{port} master switch up"));
+        let _inside = host.enter();
+        ip("link set eth0 up");
+    }
+
+    /// From a new interface in the thread's namespace to `eth0` in this one.
+    fn lay_cable(&self, from: &str) {
+        let to = format!("/proc/{}/fd/{}", std::process::id(), self.0.as_raw_fd());
+        ip(&format!("link add {from} type veth peer eth0 netns {to}"));
     }
 }
 

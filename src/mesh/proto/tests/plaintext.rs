@@ -94,7 +94,7 @@ fn debug_requests_are_answered_and_unknown_types_ignored() {
     assert_eq!(ask(&[2, 0xff, 1]), reply(2, json.as_bytes()));
     assert_eq!(ask(&[2, 0xff, 3]), reply(4, &peer.0));
     assert_eq!(ask(&[2, 0xff, 5]), reply(6, &[node.0, peer.0].concat()));
-    for unknown in [&[][..], &[0], &[1], &[2], &[2, 0xff, 2], &[9, 9]] {
+    for unknown in [&[][..], &[0], &[1], &[2], &[2, 0xff, 6], &[9, 9]] {
         assert_eq!(ask(unknown), None);
     }
 }
