@@ -76,7 +76,7 @@ impl Bridge {
     ) -> anyhow::Result<Arc<Self>> {
         let database = Database::open(&state_dir.join("node.db"))?;
         let spool = state_dir.join("inbox");
-        let (gossip, gossip_tasks) = Gossip::new(mesh.id(), transport.clone());
+        let (gossip, gossip_tasks) = Gossip::new(mesh.clone(), transport.clone());
         let discovery = Discovery::new(identity, &mesh, &gossip);
         let bridge = Arc::new(Self {
             id: mesh.id(),

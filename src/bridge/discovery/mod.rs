@@ -186,6 +186,7 @@ impl Discovery {
                 () = sleep(pause), if !known.is_empty() => {
                     let peer = known.iter().choose(&mut rand::rng());
                     syncs.extend(peer.map(|peer| self.sync(*peer)));
+                    self.gossip.poke_topics();
                 }
                 Some(_) = syncs.next() => {}
             }

@@ -54,7 +54,10 @@ impl Discovery {
         let outcome = self.compare(peer).await;
         match &outcome {
             Ok(()) => drop(self.introduced.send_replace(true)),
-            Err(problem) => tracing::debug!(%peer, "cannot compare directories: {problem}"),
+            Err(problem) => {
+                tracing::debug!(%peer, "cannot compare directories: {problem}");
+                self.gossip.lose(peer);
+            }
         }
         outcome.is_ok()
     }

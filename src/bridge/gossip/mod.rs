@@ -39,6 +39,7 @@ pub use self::wire::SwarmId;
 use super::Ctx;
 use crate::access::Caller;
 use crate::identity::PeerId;
+use crate::mesh::Mesh;
 use crate::transport::Transport;
 use crate::web::{self, Problem, body};
 
@@ -53,7 +54,7 @@ const MAX_HOLD: Duration = Duration::from_secs(1);
 const FRAMES_PER_TURN: usize = 32;
 
 pub struct Gossip {
-    id: PeerId,
+    mesh: Mesh,
     transport: Arc<Transport>,
     seats: Mutex<HashMap<SwarmId, Weak<Seat>>>,
     outbox: Mutex<Outbox>,
@@ -65,7 +66,6 @@ pub struct Gossip {
 /// A seat in a swarm, which is given up when this is dropped.
 pub struct Membership {
     seat: Arc<Seat>,
-    id: SwarmId,
     gossip: Arc<Gossip>,
     task: AbortHandle,
 }
@@ -88,10 +88,10 @@ impl Drop for Membership {
 
 impl Gossip {
     /// Dropping the guard ends every task.
-    pub fn new(id: PeerId, transport: Arc<Transport>) -> (Arc<Self>, DropGuard) {
+    pub fn new(mesh: Mesh, transport: Arc<Transport>) -> (Arc<Self>, DropGuard) {
         let stop = CancellationToken::new();
         let gossip = Self {
-            id,
+            mesh,
             transport,
             seats: Mutex::default(),
             outbox: Mutex::default(),
@@ -116,7 +116,6 @@ impl Gossip {
         Membership {
             task: self.spawn(seat.clone().run()),
             seat,
-            id,
             gossip: self.clone(),
         }
     }
@@ -126,6 +125,18 @@ impl Gossip {
         for seat in self.all_seats() {
             seat.reconsider(afresh);
         }
+    }
+
+    /// Takes a peer that did not answer out of every swarm.
+    pub fn lose(&self, peer: PeerId) {
+        self.all_seats().iter().for_each(|seat| seat.lose(peer));
+    }
+
+    /// Tries one neighbour in each topic. In a quiet one, nothing else shows that they have died.
+    pub fn poke_topics(&self) {
+        let seats = self.all_seats();
+        let topics = seats.iter().filter(|seat| seat.id != SwarmId::DIRECTORY);
+        topics.for_each(|seat| seat.poke_one());
     }
 
     /// Posts to a route that only Sapwood nodes have. The transport reads the peer's NodeInfo
@@ -156,9 +167,12 @@ impl Gossip {
         self.seats.lock().values().flat_map(Weak::upgrade).collect()
     }
 
-    fn send(self: &Arc<Self>, to: PeerId, swarm: SwarmId, message: &[u8]) {
+    fn send(self: &Arc<Self>, to: PeerId, is_neighbour: bool, swarm: SwarmId, message: &[u8]) {
         let frame = wire::encode(&Frame { swarm, message });
-        let pushed = self.outbox.lock().push(Instant::now(), to, frame);
+        let pushed = self
+            .outbox
+            .lock()
+            .push(Instant::now(), to, is_neighbour, frame);
         match pushed {
             Pushed::First => drop(self.spawn(self.clone().drain(to))),
             Pushed::Behind => {}
@@ -180,7 +194,7 @@ impl Gossip {
             if let Err(problem) = outcome {
                 tracing::debug!(peer = %to, "cannot gossip: {problem}");
                 self.outbox.lock().discard(to);
-                return self.all_seats().iter().for_each(|seat| seat.lose(to));
+                return self.lose(to);
             }
         }
     }
@@ -197,7 +211,7 @@ impl Gossip {
                     touched.insert(frame.swarm, seat);
                 }
                 None if frame.message.is_empty() => {}
-                None => self.send(from, frame.swarm, &[]),
+                None => self.send(from, false, frame.swarm, &[]),
             }
             count += 1;
             if count % FRAMES_PER_TURN == 0 {

@@ -12,6 +12,7 @@ use crate::identity::PeerId;
 pub const MAX_BATCH: usize = 256 << 10;
 const MAX_BYTES_FOR_ONE: usize = 16 << 20;
 const MAX_BYTES: usize = 128 << 20;
+/// Past this many queues, only neighbours get one. The swarms bound how many those are.
 const MAX_PEERS: usize = 1024;
 /// What the queue spends on a frame besides its bytes.
 const OVERHEAD: usize = 64;
@@ -40,10 +41,10 @@ pub enum Pushed {
 }
 
 impl Outbox {
-    pub fn push(&mut self, now: Instant, to: PeerId, frame: Bytes) -> Pushed {
+    pub fn push(&mut self, now: Instant, to: PeerId, is_neighbour: bool, frame: Bytes) -> Pushed {
         let size = frame.len() + OVERHEAD;
         let (outcome, fits) = match self.queues.get(&to) {
-            None => (Pushed::First, self.queues.len() < MAX_PEERS),
+            None => (Pushed::First, is_neighbour || self.queues.len() < MAX_PEERS),
             Some(queue) => {
                 // When room is short, those that keep up still get theirs.
                 let crowded = self.bytes > MAX_BYTES;
@@ -107,10 +108,11 @@ mod tests {
     fn a_backlog_holds_back_then_stalls_then_overflows_and_keeps_its_order() {
         let (mut outbox, now, peer) = (Outbox::default(), Instant::now(), PeerId([1; 32]));
         let frame = |number: usize| Bytes::from(vec![number as u8; MAX_BATCH / 4]);
-        assert_eq!(outbox.push(now, peer, frame(0)), Pushed::First);
+        assert_eq!(outbox.push(now, peer, true, frame(0)), Pushed::First);
         assert_eq!(outbox.holds_back_until(now, peer), None);
 
-        let kept = (1..).find(|&number| outbox.push(now, peer, frame(number)) == Pushed::Dropped);
+        let kept =
+            (1..).find(|&number| outbox.push(now, peer, true, frame(number)) == Pushed::Dropped);
         assert_eq!(kept, Some(MAX_BYTES_FOR_ONE / (MAX_BATCH / 4)));
         let stalled_at = outbox.holds_back_until(now, peer).unwrap();
         assert_eq!(outbox.holds_back_until(stalled_at, peer), None);
@@ -119,5 +121,20 @@ mod tests {
         assert!(sent.iter().all(|batch| batch.len() == MAX_BATCH));
         assert!(sent.concat() == (0..kept.unwrap()).map(frame).collect::<Vec<_>>().concat());
         assert_eq!((outbox.bytes, outbox.queues.len()), (0, 0));
+    }
+
+    #[test]
+    fn strangers_cannot_take_a_neighbours_place() {
+        let mut outbox = Outbox::default();
+        let mut push = |is_neighbour| {
+            outbox.push(
+                Instant::now(),
+                PeerId(rand::random()),
+                is_neighbour,
+                "frame".into(),
+            )
+        };
+        assert!((0..MAX_PEERS).all(|_| push(false) == Pushed::First));
+        assert_eq!((push(false), push(true)), (Pushed::Dropped, Pushed::First));
     }
 }

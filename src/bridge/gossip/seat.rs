@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use rand::seq::IteratorRandom;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
@@ -23,7 +24,7 @@ pub trait Purpose: Send + Sync {
 }
 
 pub struct Seat {
-    id: SwarmId,
+    pub(super) id: SwarmId,
     gossip: Arc<Gossip>,
     purpose: Arc<dyn Purpose>,
     state: Mutex<State>,
@@ -47,8 +48,8 @@ impl Seat {
         purpose: Arc<dyn Purpose>,
     ) -> Self {
         let state = State {
-            swarm: Swarm::new(gossip.id, spread, rand::random()),
-            recruiter: Recruiter::new(gossip.id, rand::random()),
+            swarm: Swarm::new(gossip.mesh.id(), spread, rand::random()),
+            recruiter: Recruiter::new(gossip.mesh.id(), rand::random()),
             timer_at: None,
         };
         Self {
@@ -76,6 +77,7 @@ impl Seat {
         let has_hope = || {
             let members = self.purpose.members();
             (self.state.lock().recruiter).has_hope(Instant::now(), &members)
+                && !self.gossip.mesh.vicinity().peers.is_empty()
         };
         if neighbours.borrow().is_empty() && has_hope() {
             let first = neighbours.wait_for(|neighbours| !neighbours.is_empty());
@@ -106,10 +108,24 @@ impl Seat {
 
     pub(super) fn lose(&self, peer: PeerId) {
         self.with(|state, now| {
-            (state.recruiter).lose(now, peer, state.swarm.is_neighbour(peer));
+            let was_neighbour = state.swarm.is_neighbour(peer);
+            state.recruiter.lose(now, peer, was_neighbour);
             state.swarm.forget(now, peer);
+            if was_neighbour {
+                // Nodes tend to go together, and one with only dead neighbours hears nothing.
+                let others: Vec<_> = state.swarm.neighbours().collect();
+                others.into_iter().for_each(|other| state.swarm.poke(other));
+            }
         });
         self.recruit.notify_one();
+    }
+
+    pub(super) fn poke_one(&self) {
+        self.with(|state, _| {
+            if let Some(peer) = state.swarm.neighbours().choose(&mut rand::rng()) {
+                state.swarm.poke(peer);
+            }
+        });
     }
 
     pub(super) fn reconsider(&self, afresh: bool) {
@@ -143,6 +159,11 @@ impl Seat {
 
     async fn keep_company(&self) {
         loop {
+            let vicinity = self.gossip.mesh.vicinity();
+            if vicinity.peers.is_empty() {
+                self.gossip.mesh.vicinity_after(&vicinity).await;
+                continue;
+            }
             let members = self.purpose.members();
             let deadline = self.with(|state, now| {
                 let neighbours = state.swarm.neighbours().collect();
@@ -165,7 +186,10 @@ impl Seat {
         let result = call(&mut state, now);
         for output in std::mem::take(&mut state.swarm.outputs) {
             match output {
-                Output::Send(to, message) => self.gossip.send(to, self.id, &message),
+                Output::Send(to, message) => {
+                    let is_neighbour = state.swarm.is_neighbour(to);
+                    self.gossip.send(to, is_neighbour, self.id, &message);
+                }
                 Output::Deliver(content) => self.purpose.deliver(&content),
             }
         }

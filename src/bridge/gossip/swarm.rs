@@ -132,6 +132,12 @@ impl Swarm {
         self.handle(now, InEvent::Command(command));
     }
 
+    /// Sends a message that says nothing, to learn whether `peer` is still there.
+    pub fn poke(&mut self, peer: PeerId) {
+        let nothing = wire::encode(&View::Broadcast(Broadcast::IHave(Vec::new())));
+        self.outputs.push(Output::Send(peer, nothing));
+    }
+
     /// Drops all that is held about `peer`.
     pub fn forget(&mut self, now: Instant, peer: PeerId) {
         self.handle(now, InEvent::PeerDisconnected(peer.0));
