@@ -62,12 +62,19 @@ enum Timer {
     Invitation(PeerId),
 }
 
+struct Neighbour {
+    credit: usize,
+    /// Whether it has been told to send only ids.
+    pruned: bool,
+}
+
 pub struct Swarm {
     id: PeerId,
     state: topic::State<Key, StdRng>,
     spread: Spread,
-    /// Each with its credit.
-    neighbours: BTreeMap<PeerId, usize>,
+    neighbours: BTreeMap<PeerId, Neighbour>,
+    /// The last neighbour to bring a fresh payload, of those that have not been pruned.
+    supplier: Option<PeerId>,
     timers: BTreeMap<(Instant, u64), Timer>,
     timers_made: u64,
     /// The library bounds its cache only by age. So its clock is put forward for each payload, by
@@ -101,6 +108,7 @@ impl Swarm {
             state: topic::State::with_rng(id.0, None, config, StdRng::from_seed(seed)),
             spread,
             neighbours: BTreeMap::new(),
+            supplier: None,
             timers: BTreeMap::new(),
             timers_made: 0,
             lead: Duration::ZERO,
@@ -165,7 +173,11 @@ impl Swarm {
                 let has_room = self.timers.len() < MAX_TIMERS;
                 is_neighbour && has_room && *key != self.id.0 && *steps <= JOIN_WALK
             }
-            View::Membership(_) | View::Broadcast(Broadcast::Graft(..)) => true,
+            View::Membership(_) => true,
+            View::Broadcast(Broadcast::Graft(..)) => {
+                self.set_pruned(from, false);
+                true
+            }
             View::Broadcast(Broadcast::Prune) => self.spread == Spread::Tree,
             View::Broadcast(Broadcast::IHave(ids)) => self.charge(now, from, ids.len()),
             View::Broadcast(Broadcast::Payload { content, reach, .. }) => {
@@ -173,8 +185,8 @@ impl Swarm {
                     && self.admit(now, from, content.len(), judge(content))
             }
         };
-        if admitted {
-            self.pass_in(now, from, message);
+        if admitted && let Some(message) = wire::decode::<wire::Message>(message) {
+            self.handle(now, InEvent::RecvMessage(from.0, message));
         }
         if !self.is_neighbour(from) {
             self.forget(now, from);
@@ -203,24 +215,34 @@ impl Swarm {
     }
 
     fn admit(&mut self, now: Instant, from: PeerId, size: usize, verdict: Verdict) -> bool {
+        let is_eager = self.neighbours.get(&from).is_some_and(|it| !it.pruned);
         match verdict {
-            Verdict::Fresh => self.make_room(now, size),
-            // What the library does about a second copy. It is not shown this one, because it
-            // would pass on a replay whose id it has forgotten.
-            Verdict::Known if self.spread == Spread::Tree => {
-                let prune = wire::encode(&View::Broadcast(Broadcast::Prune));
-                self.pass_in(now, from, &prune);
-                self.outputs.push(Output::Send(from, prune));
+            Verdict::Fresh => {
+                self.supplier = is_eager.then_some(from).or(self.supplier);
+                self.make_room(now, size);
+            }
+            // The library is not shown a second copy. It would pass on a replay whose id it has
+            // forgotten, and in a burst, where each path is late for something, it would prune all.
+            Verdict::Known
+                if self.spread == Spread::Tree && is_eager && self.supplier != Some(from) =>
+            {
+                self.send(now, from, wire::encode(&View::Broadcast(Broadcast::Prune)));
             }
             Verdict::Known | Verdict::Invalid => {}
         }
         verdict == Verdict::Fresh
     }
 
+    fn set_pruned(&mut self, peer: PeerId, pruned: bool) {
+        self.neighbours
+            .entry(peer)
+            .and_modify(|it| it.pruned = pruned);
+    }
+
     /// The library remembers an announcement until its payload comes or its sender goes.
     fn charge(&mut self, now: Instant, from: PeerId, count: usize) -> bool {
         match self.neighbours.get_mut(&from) {
-            Some(credit) if *credit >= count => {
+            Some(Neighbour { credit, .. }) if *credit >= count => {
                 *credit -= count;
                 self.timers.len() < MAX_TIMERS
             }
@@ -232,7 +254,7 @@ impl Swarm {
     }
 
     fn make_room(&mut self, now: Instant, size: usize) {
-        for credit in self.neighbours.values_mut() {
+        for Neighbour { credit, .. } in self.neighbours.values_mut() {
             *credit = MAX_CREDIT.min(*credit + 1);
         }
         self.lead += RETENTION.mul_f64((size + OVERHEAD) as f64 / MAX_RETAINED_BYTES as f64);
@@ -247,23 +269,23 @@ impl Swarm {
         }
     }
 
-    fn pass_in(&mut self, now: Instant, from: PeerId, message: &[u8]) {
-        if let Some(message) = wire::decode::<wire::Message>(message) {
-            self.handle(now, InEvent::RecvMessage(from.0, message));
-        }
-    }
-
     fn handle(&mut self, now: Instant, event: InEvent<Key>) {
         let clock = now + self.lead;
         let mut events: VecDeque<_> = self.state.handle(event, clock).collect();
         while let Some(event) = events.pop_front() {
             match event {
-                OutEvent::SendMessage(to, message) => self.send(now, PeerId(to), &message),
+                OutEvent::SendMessage(to, message) => {
+                    self.send(now, PeerId(to), wire::encode(&message))
+                }
                 OutEvent::EmitEvent(Event::Received(payload)) => {
                     self.outputs.push(Output::Deliver(payload.content));
                 }
                 OutEvent::EmitEvent(Event::NeighborUp(peer)) => {
-                    self.neighbours.insert(PeerId(peer), MAX_CREDIT);
+                    let neighbour = Neighbour {
+                        credit: MAX_CREDIT,
+                        pruned: false,
+                    };
+                    self.neighbours.insert(PeerId(peer), neighbour);
                 }
                 OutEvent::EmitEvent(Event::NeighborDown(peer)) => {
                     self.neighbours.remove(&PeerId(peer));
@@ -281,14 +303,15 @@ impl Swarm {
         }
     }
 
-    fn send(&mut self, now: Instant, to: PeerId, message: &wire::Message) {
-        let message = wire::encode(message);
+    fn send(&mut self, now: Instant, to: PeerId, message: Bytes) {
         match wire::decode(&message) {
             // The shuffle reply that goes with a refusal would draw the next request, without end.
             None => return,
             Some(View::Membership(Membership::Neighbour(..))) if !self.is_neighbour(to) => {
                 self.schedule(now + INVITATION, Timer::Invitation(to));
             }
+            Some(View::Broadcast(Broadcast::Prune)) => self.set_pruned(to, true),
+            Some(View::Broadcast(Broadcast::Graft(..))) => self.set_pruned(to, false),
             Some(_) => {}
         }
         self.outputs.push(Output::Send(to, message));

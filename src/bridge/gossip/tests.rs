@@ -166,6 +166,20 @@ fn only_a_fresh_payload_is_delivered_passed_on_or_announced() {
 }
 
 #[test]
+fn two_paths_that_overtake_each_other_are_not_both_pruned() {
+    let (mut swarm, now) = Network::new(3, |_, _| true).take(0);
+    for (number, first, second) in [(0, 1, 2), (1, 2, 1), (2, 1, 2)] {
+        swarm.receive(now, id(first), &payload(&[number], 0), |_| Verdict::Fresh);
+        swarm.receive(now, id(second), &payload(&[number], 0), |_| Verdict::Known);
+    }
+    let prune = wire::encode(&View::Broadcast(Broadcast::Prune));
+    swarm
+        .outputs
+        .retain(|output| matches!(output, Output::Send(_, message) if *message == prune));
+    assert_eq!(swarm.outputs, [Output::Send(id(2), prune)]);
+}
+
+#[test]
 fn a_neighbour_that_announces_without_end_is_dropped() {
     let (mut swarm, now) = Network::new(3, |_, _| true).take(0);
     let ids = wire::encode(&View::Broadcast(Broadcast::IHave(vec![([9; 32], 0); 4000])));
