@@ -22,6 +22,8 @@
 //! | Topic rate | 256-byte messages from 8 connections, counted until every subscriber has each once. The figure is messages published a second |
 //! | Idle traffic | 30 nodes, all subscribed to one topic, after 10 s of rest. Bytes sent plus bytes received on all of a node's links, relayed ones included, as `/topology` counts them: without TLS, TCP and IP |
 //!
+//! [`workloads`] gives the method for streams, stdio servers, large results and calls beside bulk.
+//!
 //! A *polling* reader repeats `GET /recv`, at once for small messages and after 1 ms for large
 //! ones. A *waiting* reader uses `?wait=`, which AXL lacks, so both are compared with AXL's polling.
 //!
@@ -39,6 +41,7 @@ mod rig;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod topics;
+mod workloads;
 
 use std::process::ExitCode;
 
@@ -46,6 +49,9 @@ use clap::Parser;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
+    if std::env::args().any(|argument| argument == workloads::child::FLAG) {
+        return workloads::child::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let plan = plan::Plan::parse();
     let missing = plan.missing_tools();
     if !missing.is_empty() {
@@ -60,6 +66,7 @@ async fn main() -> ExitCode {
         }
     }
     report.print(&plan);
+    workloads::measure(&plan).await;
     topics::measure(&plan).await;
     ExitCode::SUCCESS
 }

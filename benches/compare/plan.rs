@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,topics,chatter"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -56,6 +56,16 @@ pub enum Group {
     First,
     /// Memory and wake-ups at rest
     Idle,
+    /// The delay of each event of a slow stream
+    Events,
+    /// Calls to a stdio server
+    Stdio,
+    /// Results of 1 KB to 16 MB
+    Results,
+    /// Memory with 1,000 open streams
+    Streams,
+    /// Small calls beside a bulk transfer to another peer
+    Contention,
     /// Latency and rate of a topic, among 2 and 30 Sapwood nodes
     Topics,
     /// Traffic on the links of 30 Sapwood nodes at rest
@@ -159,6 +169,10 @@ impl Plan {
             .chain([Row::First, Row::Memory, Row::WakeUps])
             .filter(|row| self.only.iter().any(|&group| row.is_in(group)))
             .collect()
+    }
+
+    pub fn selects(&self, group: Group) -> bool {
+        self.only.contains(&group)
     }
 
     /// Whether to measure a group that only Sapwood has.

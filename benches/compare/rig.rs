@@ -82,10 +82,19 @@ async fn first_call(contender: Contender, path: Path) -> f64 {
     times[FIRST_CALLS / 2].as_secs_f64() * 1e3
 }
 
-enum Mesh {
+pub enum Mesh {
     /// From the far node to the near one.
     Bridges(Vec<Node>),
     Tunnel(Tunnel),
+}
+
+impl Mesh {
+    pub fn nodes(&self) -> &[Node] {
+        match self {
+            Self::Bridges(nodes) => nodes,
+            Self::Tunnel(tunnel) => &tunnel.nodes,
+        }
+    }
 }
 
 struct Rig {
@@ -120,10 +129,7 @@ impl Rig {
     }
 
     fn nodes(&self) -> &[Node] {
-        match &self.mesh {
-            Mesh::Bridges(nodes) => nodes,
-            Mesh::Tunnel(tunnel) => &tunnel.nodes,
-        }
+        self.mesh.nodes()
     }
 
     fn far(&self) -> &Node {
