@@ -25,6 +25,8 @@ const MAX_HEADERS: usize = 64;
 /// A message is handed on only when it is whole, so on a slow link a long one looks like silence.
 const MAX_SENT: usize = 16 << 10;
 const MAX_RECEIVED: usize = 1 << 20;
+/// The library queues a pong for each ping, whether or not the other end reads them.
+const MAX_UNSENT_PONGS: usize = 16;
 
 fn limits() -> Limits {
     Limits::default().max_payload_len(Some(MAX_RECEIVED))
@@ -204,12 +206,28 @@ fn fits_pattern(text: &str, pattern: &str) -> bool {
 struct Messages {
     socket: WebSocketStream<Stream>,
     unread: Bytes,
+    unsent_pongs: usize,
 }
 
 impl Messages {
     fn new(socket: WebSocketStream<Stream>) -> Self {
-        let unread = Bytes::new();
-        Self { socket, unread }
+        Self {
+            socket,
+            unread: Bytes::new(),
+            unsent_pongs: 0,
+        }
+    }
+
+    /// Does not wait for the pong to leave, which would hold up reading on a slow link.
+    fn send_pong(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
+        self.unsent_pongs += 1;
+        if Pin::new(&mut *self).poll_flush(cx)?.is_pending() && self.unsent_pongs > MAX_UNSENT_PONGS
+        {
+            return Err(io::Error::other(
+                "WebSocket: the peer pings, but reads no pongs",
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -223,7 +241,8 @@ impl AsyncRead for Messages {
             let message = ready!(self.socket.poll_next_unpin(cx));
             match message.transpose().map_err(to_io)? {
                 Some(message) if message.is_binary() => self.unread = message.into_payload().into(),
-                Some(message) if message.is_ping() || message.is_pong() => {}
+                Some(message) if message.is_ping() => self.send_pong(cx)?,
+                Some(message) if message.is_pong() => {}
                 _ => return Poll::Ready(Ok(())),
             }
         }
@@ -263,7 +282,9 @@ impl AsyncWrite for Messages {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx).map_err(to_io)
+        ready!(Pin::new(&mut self.socket).poll_flush(cx)).map_err(to_io)?;
+        self.unsent_pongs = 0;
+        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -274,6 +295,21 @@ impl AsyncWrite for Messages {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_peer_may_ping_only_as_fast_as_it_reads() {
+        // Final and masked with zeros: an empty ping, and a binary message of one byte.
+        let (ping, message) = (b"\x89\x80\0\0\0\0", b"\x82\x81\0\0\0\0x");
+        for (room_for_pongs, survives) in [(1000, true), (10, false)] {
+            let input = io::Cursor::new([&ping.repeat(1000)[..], message].concat());
+            let (output, _unread) = tokio::io::duplex(2 * room_for_pongs);
+            let stream: Stream = Box::new(tokio::io::join(input, output));
+            let mut messages = Messages::new(ServerBuilder::new().serve(stream));
+            // A task's budget would make the pipe seem full.
+            let read = tokio::task::unconstrained(messages.read_u8()).await;
+            assert_eq!(read.ok(), survives.then_some(b'x'));
+        }
+    }
 
     #[test]
     fn an_origin_must_be_the_listeners_own_or_fit_a_pattern() {
