@@ -16,7 +16,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// Most outages are restarts, so for a while the pause stays short.
 const EAGER_FOR: Duration = Duration::from_secs(300);
 const EAGER_PAUSE: Duration = Duration::from_secs(2);
-/// With the time that an attempt can take, attempts start less than a minute apart.
+/// A slow attempt counts towards this, so that attempts start less than a minute apart.
 const LONGEST_PAUSE: Duration = Duration::from_secs(45);
 /// The pause while somebody is trying in vain to reach a node.
 const URGENT_PAUSE: Duration = Duration::from_millis(500);
@@ -79,6 +79,7 @@ pub fn retry(driver: &Arc<Driver>, only: Option<&LinkUri>) -> usize {
 async fn keep_linked(driver: Arc<Driver>, uri: LinkUri) {
     let mut backoff = Backoff::new(uri.max_backoff);
     loop {
+        let dialled_at = Instant::now();
         let error = match dial(&driver, &uri).await {
             Ok(greeted) => {
                 let (peer, linked_at) = (greeted.peer, Instant::now());
@@ -107,7 +108,7 @@ async fn keep_linked(driver: Arc<Driver>, uri: LinkUri) {
 
         // Jitter keeps the peers of a restarted node from all dialling at once.
         let jitter = rand::random_range(0.7..=1.0);
-        let pause = backoff.next().mul_f64(jitter);
+        let pause = backoff.next(dialled_at.elapsed()).mul_f64(jitter);
         let least = pause.min(URGENT_PAUSE.mul_f64(jitter));
         let urgent = driver.unreachable.notified();
         sleep(least).await;
@@ -142,11 +143,13 @@ impl Backoff {
         }
     }
 
-    fn next(&mut self) -> Duration {
+    /// The pause after an attempt that took `spent`.
+    fn next(&mut self, spent: Duration) -> Duration {
         let eager = self.began.elapsed() < EAGER_FOR;
         let limit = if eager { EAGER_PAUSE } else { self.longest };
         self.pause = limit.min(self.pause * 2);
-        self.pause
+        let left = LONGEST_PAUSE.saturating_sub(spent);
+        self.pause.min(left.max(EAGER_PAUSE))
     }
 }
 
@@ -158,13 +161,15 @@ mod tests {
     async fn pauses_stay_short_for_minutes_and_always_under_the_limit() {
         for (max_backoff, longest) in [(None, 45), (Some(10), 10), (Some(4096), 45)] {
             let mut backoff = Backoff::new(max_backoff.map(Duration::from_secs));
-            assert_eq!(backoff.next(), FIRST_PAUSE);
+            assert_eq!(backoff.next(Duration::ZERO), FIRST_PAUSE);
             while backoff.began.elapsed() < Duration::from_secs(3600) {
-                let pause = backoff.next();
+                let pause = backoff.next(Duration::ZERO);
                 assert!(pause <= EAGER_PAUSE || backoff.began.elapsed() >= EAGER_FOR);
                 sleep(pause).await;
             }
-            assert_eq!(backoff.next().as_secs(), longest);
+            assert_eq!(backoff.next(Duration::ZERO).as_secs(), longest);
+            let slow = Duration::from_secs(40);
+            assert_eq!(slow + backoff.next(slow), LONGEST_PAUSE);
         }
     }
 }
