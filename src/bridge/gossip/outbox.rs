@@ -11,6 +11,8 @@ use crate::identity::PeerId;
 /// The most that one exchange carries, and the backlog at which senders are held back.
 pub const MAX_BATCH: usize = 256 << 10;
 const MAX_BYTES_FOR_ONE: usize = 16 << 20;
+/// Others are sent only greetings and refusals, and must not use up the neighbours' room.
+const MAX_BYTES_FOR_STRANGER: usize = 32 << 10;
 const MAX_BYTES: usize = 128 << 20;
 /// Past this many queues, only neighbours get one. The swarms bound how many those are.
 const MAX_PEERS: usize = 1024;
@@ -23,6 +25,8 @@ struct Queue {
     frames: VecDeque<Bytes>,
     bytes: usize,
     taken_at: Instant,
+    /// Whether any frame was for a neighbour. A peer may be one in only some swarms.
+    for_neighbour: bool,
 }
 
 /// A peer has a queue for as long as a task is sending to it.
@@ -45,6 +49,9 @@ impl Outbox {
         let size = frame.len() + OVERHEAD;
         let (outcome, fits) = match self.queues.get(&to) {
             None => (Pushed::First, is_neighbour || self.queues.len() < MAX_PEERS),
+            Some(queue) if !is_neighbour && !queue.for_neighbour => {
+                (Pushed::Behind, queue.bytes < MAX_BYTES_FOR_STRANGER)
+            }
             Some(queue) => {
                 // When room is short, those that keep up still get theirs.
                 let crowded = self.bytes > MAX_BYTES;
@@ -63,7 +70,9 @@ impl Outbox {
             frames: VecDeque::new(),
             bytes: 0,
             taken_at: now,
+            for_neighbour: false,
         });
+        queue.for_neighbour |= is_neighbour;
         queue.frames.push_back(frame);
         queue.bytes += size;
         self.bytes += size;
@@ -121,6 +130,20 @@ mod tests {
         assert!(sent.iter().all(|batch| batch.len() == MAX_BATCH));
         assert!(sent.concat() == (0..kept.unwrap()).map(frame).collect::<Vec<_>>().concat());
         assert_eq!((outbox.bytes, outbox.queues.len()), (0, 0));
+    }
+
+    #[test]
+    fn strangers_that_never_read_leave_the_neighbours_their_room() {
+        let (mut outbox, now) = (Outbox::default(), Instant::now());
+        let frame = Bytes::from(vec![0; 64 << 10]);
+        for stranger in (0..MAX_PEERS).map(|_| PeerId(rand::random())) {
+            while outbox.push(now, stranger, false, frame.clone()) != Pushed::Dropped {}
+        }
+        let neighbour = PeerId([1; 32]);
+        for is_neighbour in [true, false].repeat(100) {
+            let pushed = outbox.push(now, neighbour, is_neighbour, frame.clone());
+            assert_ne!(pushed, Pushed::Dropped);
+        }
     }
 
     #[test]
