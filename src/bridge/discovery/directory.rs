@@ -115,7 +115,8 @@ impl Directory {
     }
 
     fn weigh(&self, candidate: &Candidate<'_>) -> Verdict {
-        if Some(candidate.record.version) <= self.version(candidate.signed.author) {
+        let is_newer = Some(candidate.record.version) > self.version(candidate.signed.author);
+        if !is_newer && !self.others.lock().is_outlived_by(Instant::now(), candidate) {
             Verdict::Known
         } else if candidate.signed.is_genuine(SwarmId::DIRECTORY) {
             Verdict::Fresh

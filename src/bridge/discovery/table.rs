@@ -13,6 +13,8 @@ use crate::bridge::gossip::{Members, Signed, SwarmId};
 use crate::identity::PeerId;
 
 pub const MAX_RECORDS: usize = 2048;
+/// Honest copies of one record differ in age by far less than this.
+const AGE_TOLERANCE: Duration = Duration::from_secs(3600);
 
 pub struct Entry {
     pub record: Record,
@@ -67,6 +69,15 @@ impl Table {
     pub fn version(&self, now: Instant, peer: PeerId) -> Option<Version> {
         let entry = self.0.get(&peer).filter(|entry| entry.expires_at > now)?;
         Some(entry.record.version)
+    }
+
+    /// Whether this is a much younger copy of the version held. No signature covers the age, so
+    /// whoever delivered the first copy could have made it expire early.
+    pub fn is_outlived_by(&self, now: Instant, candidate: &Candidate<'_>) -> bool {
+        self.0.get(&candidate.signed.author).is_some_and(|entry| {
+            entry.record.version == candidate.record.version
+                && entry.expires_at + AGE_TOLERANCE < now + candidate.time_left
+        })
     }
 
     /// The entries that have not expired. The others are dropped.

@@ -76,6 +76,21 @@ async fn passing_a_record_on_does_not_prolong_it_but_a_renewal_does() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_copy_with_a_false_age_does_not_shut_out_the_true_one() {
+    let (directory, author) = (directory(), Identity::generate());
+    let fresh = record(&author, 1, "");
+    let aged = Aged {
+        age_secs: LIFETIME.as_secs() as u32 - 1,
+        ..fresh.clone()
+    };
+    for copy in [&aged, &fresh, &aged] {
+        directory.learn(copy);
+    }
+    advance(LIFETIME / 2).await;
+    assert!(directory.version(author.id()).is_some());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_flood_of_new_keys_displaces_no_earlier_node() {
     let (directory, early) = (directory(), Identity::generate());
     directory.learn(&record(&early, 1, ""));
