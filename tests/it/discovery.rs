@@ -1,6 +1,8 @@
 //! `/discover`.
 
+use ed25519_dalek::Signer;
 use futures_util::future::join_all;
+use sapwood::identity::Identity;
 use serde_json::json;
 
 use crate::support::*;
@@ -116,6 +118,36 @@ async fn a_private_name_is_in_no_record() {
         });
         assert!(!records.await.contains("hush-hush"));
     }
+}
+
+/// The age and signed record of a node that is not running.
+fn record_of_nobody() -> (u32, Vec<u8>) {
+    let (author, nothing) = (Identity::generate(), Vec::<u8>::new());
+    let (version, listing) = ((1u64, 0u32), Some(("", &nothing, &nothing)));
+    let record = postcard::to_stdvec(&(version, listing, false, &nothing)).unwrap();
+    let covered = [&b"sapwood gossip 1\0"[..], &[0; 32], &record].concat();
+    let signature = author.signing_key().sign(&covered).to_bytes();
+    (0, [&author.id().0[..], &signature, &record].concat())
+}
+
+#[tokio::test]
+async fn records_of_dead_nodes_do_not_delay_news_of_a_live_one() {
+    let ([server, reader], backend) = (pair().await, Backend::mcp().await);
+    reader.sees(&server, &[]).await;
+    let dead: Vec<_> = (0..500).map(|_| record_of_nobody()).collect();
+    let sync = |records: &[_]| {
+        let request = server.post(&format!("/peer/{}/mesh/directory", reader.id));
+        request.body(postcard::to_stdvec(&(0u8, records)).unwrap())
+    };
+    let held = sync(&dead).fetch().await;
+    assert!(held.assert_status(200).body.len() > 500 * 96);
+    reader.sees(&server, &[]).await;
+
+    let endpoint = backend.url("/mcp");
+    let private = json!({"service": "private", "endpoint": endpoint, "allow": [reader.id]});
+    server.register_with(private).await;
+    let shown = reader.sees(&server, &["private"]);
+    within(seconds(3), "a private service to show", shown).await;
 }
 
 #[tokio::test]

@@ -54,6 +54,9 @@ pub struct Discovery {
     topics: Mutex<BTreeMap<SwarmId, usize>>,
     /// Set once the first search has found a node or ended.
     introduced: watch::Sender<bool>,
+    /// Turns for checking on the nodes that answered last time. They wait behind no dead one.
+    rechecks: Semaphore,
+    /// Turns for checking on all others.
     checks: Semaphore,
     checked: Notify,
 }
@@ -94,6 +97,7 @@ impl Discovery {
             directory,
             topics: Mutex::default(),
             introduced: watch::Sender::new(false),
+            rechecks: Semaphore::new(MAX_CHECKS),
             checks: Semaphore::new(MAX_CHECKS),
             checked: Notify::new(),
         })

@@ -72,6 +72,10 @@ impl Presence {
         Some((self.tailored_for(record).unwrap_or(public), seen))
     }
 
+    pub fn answered_last_check(&self) -> bool {
+        self.seen.is_some() && !self.is_failing()
+    }
+
     pub fn is_failing(&self) -> bool {
         self.retry.is_some()
     }

@@ -99,7 +99,9 @@ impl Discovery {
                 continue;
             }
             if entry.presence.begin_check(now, record) {
-                let check = (self.clone()).check(peer, record.version.edition, record.partial);
+                let answered = entry.presence.answered_last_check();
+                let check =
+                    (self.clone()).check(peer, record.version.edition, record.partial, answered);
                 self.gossip.spawn(check);
             }
             until = until.max(entry.presence.awaited_until(now, record));
@@ -107,8 +109,13 @@ impl Discovery {
         until
     }
 
-    async fn check(self: Arc<Self>, peer: PeerId, edition: u64, partial: bool) {
-        let _turn = self.checks.acquire().await;
+    async fn check(self: Arc<Self>, peer: PeerId, edition: u64, partial: bool, answered: bool) {
+        let turns = if answered {
+            &self.rechecks
+        } else {
+            &self.checks
+        };
+        let _turn = turns.acquire().await;
         let sighting = timeout(CHECK_TIMEOUT, self.sight(peer, partial)).await;
         if let Some(entry) = self.directory.others.lock().get_mut(peer) {
             (entry.presence).end_check(Instant::now(), edition, sighting.ok().flatten());
