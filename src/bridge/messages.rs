@@ -123,6 +123,15 @@ pub async fn acknowledge(
     }
 }
 
+pub async fn release(State(bridge): Ctx, Path(id): Path<MessageId>) -> Result<StatusCode, Problem> {
+    match bridge.inbox.release(id) {
+        true => Ok(StatusCode::NO_CONTENT),
+        false => Err(Problem::not_found(format_args!(
+            "no message {id} is leased"
+        ))),
+    }
+}
+
 pub async fn list(
     State(bridge): Ctx,
     Query(filter): Query<Filter>,

@@ -109,6 +109,7 @@ impl Bridge {
             .route("/send", post(messages::send))
             .route("/recv", any(messages::receive))
             .route("/recv/{id}", delete(messages::acknowledge))
+            .route("/recv/{id}/release", post(messages::release))
             .route("/aliases", get(aliases::list).post(aliases::set))
             .route("/aliases/{name}", delete(aliases::remove))
             .route("/inbox", get(messages::list).delete(messages::purge))

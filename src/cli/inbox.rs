@@ -67,7 +67,7 @@ pub struct Recv {
     #[arg(long)]
     follow: bool,
 
-    /// A message that could not be written returns to the inbox after this long
+    /// If this command is killed, the message that it holds returns to the inbox after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 30.0)]
     lease: f64,
 }
@@ -98,8 +98,11 @@ impl Recv {
             headers::text(reply.headers(), name).with_context(|| format!("/recv gave no {name}"))
         };
         let (from, id) = (field("x-from-peer-id")?.parse()?, field("x-message-id")?);
-        (printer.print(from, reply.body()))
-            .with_context(|| format!("the message returns to the inbox within {lease} s"))?;
+        if let Err(error) = printer.print(from, reply.body()) {
+            // At once, so that later ones do not overtake it. Failing that, the lease runs out.
+            let _ = api.ask(Method::POST, &format!("/recv/{id}/release")).await;
+            return Err(error.context("the message returns to the inbox"));
+        }
 
         let acknowledged = api.ask(Method::DELETE, &format!("/recv/{id}")).await?;
         // A purge, or another reader after the lease, may have removed it already.

@@ -16,6 +16,7 @@ const ROUTES: &[(&str, Class)] = &[
     ("POST /send", Class::Bridge),
     ("GET /recv", Class::Bridge),
     ("DELETE /recv/{id}", Class::Bridge),
+    ("POST /recv/{id}/release", Class::Bridge),
     ("POST /mcp/{*target}", Class::Bridge),
     ("GET /a2a/{*target}", Class::Bridge),
     ("POST /register", Class::Bridge),

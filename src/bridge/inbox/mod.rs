@@ -19,7 +19,7 @@ use http_body::Body as _;
 use tokio::time::{Instant, timeout_at};
 
 use self::claim::Claim;
-use self::queues::Queues;
+use self::queues::{Queues, Watch};
 use self::quota::{Charge, Quota, Room};
 use self::spool::Spool;
 use self::table::Label;
@@ -102,8 +102,8 @@ impl Inbox {
             size: size.ok_or_else(|| Problem::bad_request("a message must state its length"))?,
             stranger: arrival.stranger,
         };
-        let room = match self.make_room(&arrival, charge).await {
-            Ok(room) => room,
+        let (room, _channel) = match self.make_room(&arrival, charge).await {
+            Ok(reserved) => reserved,
             Err(_) if self.is_repeat(&arrival).await? => return Ok(()),
             Err(refusal) => return Err(refusal),
         };
@@ -145,18 +145,22 @@ impl Inbox {
         Ok(self.database.with(|db| Ok(commit(db))).await??)
     }
 
-    async fn make_room(&self, arrival: &Arrival<'_>, charge: Charge) -> Result<Room, Problem> {
+    async fn make_room<'a>(
+        &'a self,
+        arrival: &Arrival<'a>,
+        charge: Charge,
+    ) -> Result<(Room, Watch<'a>), Problem> {
         let largest = self.quota.largest(charge.stranger);
         if charge.size > largest {
             return Err(Problem::too_large(largest as usize));
         }
-        if !self.queues.has_place_for(arrival.channel, charge.stranger) {
+        let Some(channel) = self.queues.reserve(arrival.channel, charge.stranger) else {
             return Err(Problem::busy("the peer's inbox has too many channels"));
-        }
+        };
         loop {
             let freed = self.quota.freed.notified();
             match self.quota.reserve(charge) {
-                Some(room) => return Ok(room),
+                Some(room) => return Ok((room, channel)),
                 None if arrival.patient => freed.await,
                 None => return Err(Problem::busy("the peer's inbox is full")),
             }
@@ -206,6 +210,11 @@ impl Inbox {
                 }
             }
         }
+    }
+
+    /// Ends a message's lease early. False if it has none.
+    pub fn release(&self, id: MessageId) -> bool {
+        self.queues.release(id)
     }
 
     /// Removes these messages, and says how many of them were there.

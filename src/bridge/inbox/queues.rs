@@ -17,11 +17,17 @@ struct Channel {
     ready: BTreeSet<MessageId>,
     leased: HashMap<MessageId, Instant>,
     expiries: BTreeSet<(Instant, MessageId)>,
-    /// Each reader holds a reference.
+    /// Each [`Watch`] holds a reference.
     arrived: Arc<Notify>,
 }
 
 impl Channel {
+    fn offer(&mut self, id: MessageId) {
+        self.end_lease(id);
+        self.ready.insert(id);
+        self.arrived.notify_waiters();
+    }
+
     fn end_lease(&mut self, id: MessageId) {
         if let Some(until) = self.leased.remove(&id) {
             self.expiries.remove(&(until, id));
@@ -33,21 +39,26 @@ impl Channel {
 pub struct Queues(Mutex<HashMap<String, Channel>>);
 
 impl Queues {
-    /// Whether a message may go to this channel without there being too many.
-    pub fn has_place_for(&self, channel: &str, stranger: bool) -> bool {
+    /// Keeps a channel in being for a message on its way in, unless there would be too many.
+    pub fn reserve<'a>(&'a self, channel: &'a str, stranger: bool) -> Option<Watch<'a>> {
         let channels = self.0.lock();
-        channel.is_empty()
+        let fits = channel.is_empty()
             || channels.contains_key(channel)
-            || (channels.len() as u64) < quota::share(MAX_CHANNELS, stranger)
+            || (channels.len() as u64) < quota::share(MAX_CHANNELS, stranger);
+        drop(channels);
+        fits.then(|| self.watch(channel))
+    }
+
+    /// Makes a leased message ready again. False if it has no lease.
+    pub fn release(&self, id: MessageId) -> bool {
+        let mut channels = self.0.lock();
+        let holder = channels.values_mut().find(|it| it.leased.contains_key(&id));
+        holder.map(|channel| channel.offer(id)).is_some()
     }
 
     /// Makes a message ready, whether it is new or comes back.
     pub fn offer(&self, channel: &str, id: MessageId) {
-        self.edit(channel, |channel| {
-            channel.end_lease(id);
-            channel.ready.insert(id);
-            channel.arrived.notify_waiters();
-        });
+        self.edit(channel, |channel| channel.offer(id));
     }
 
     /// When the message's lease ends, if it has one.
@@ -93,7 +104,7 @@ impl Queues {
         }
     }
 
-    /// A channel exists only while it has a message or a reader.
+    /// A channel exists only while it has a message or a [`Watch`].
     fn edit<T>(&self, name: &str, edit: impl FnOnce(&mut Channel) -> T) -> T {
         let mut channels = self.0.lock();
         let channel = channels.entry(name.to_owned()).or_default();
@@ -106,7 +117,7 @@ impl Queues {
     }
 }
 
-/// A reader's interest in a channel.
+/// A reader's or a sender's interest in a channel.
 pub struct Watch<'a> {
     pub arrived: Arc<Notify>,
     /// Declared last, so that it is dropped after the reference above.

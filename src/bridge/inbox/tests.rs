@@ -71,6 +71,23 @@ async fn strangers_leave_room_and_the_count_survives_a_restart() {
     assert_eq!(outcomes, [None, None, None, full, None, full]);
 }
 
+#[tokio::test]
+async fn messages_in_flight_together_do_not_share_the_last_channel() {
+    let folder = TempDir::new().unwrap();
+    let inbox = open(&folder, 1 << 30).await;
+    let names: Vec<_> = (1..768).map(|number| number.to_string()).collect();
+    let _readers: Vec<_> = names.iter().map(|name| inbox.queues.watch(name)).collect();
+    let put = |channel| {
+        let arrival = Arrival {
+            channel,
+            ..arrival(true, None)
+        };
+        inbox.put(arrival, vec![0; 2_000_000].into())
+    };
+    let (first, second) = tokio::join!(put("a"), put("b"));
+    assert_eq!((first.is_ok(), second.is_ok()), (true, false));
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_lease_that_ends_wakes_a_waiting_reader() {
     let folder = TempDir::new().unwrap();

@@ -60,10 +60,11 @@ async fn following_prints_one_channel_until_the_node_stops() {
 }
 
 #[tokio::test]
-async fn a_message_that_cannot_be_written_is_not_lost() {
+async fn a_message_that_cannot_be_written_keeps_its_place() {
     let node = sapwood().start().await;
-    let line = "recv --lease 0.2 --wait 30";
+    let line = "recv";
     node.send(node.id, "precious").await;
+    node.send(node.id, "later").await;
     let (code, _) = node.piped(line, Stdio::null(), closed_pipe()).await;
     assert_eq!(code, Some(141));
     if cfg!(target_os = "linux") {
