@@ -18,7 +18,7 @@ use crate::web::jsonrpc;
 
 const MAX_PEERS: usize = 4096;
 
-/// A peer that goes unused for between one and two of these is forgotten, and its connection ends.
+/// A peer that goes unused for between one and two of these is forgotten, with its connection.
 const IDLE_PERIOD: Duration = Duration::from_secs(60);
 
 /// An AXL node hangs up on connections past its limit, which is 128 for all its callers.

@@ -242,15 +242,13 @@ async fn a_peer_at_its_limit_starves_no_other() {
     };
     let opening = stream::iter(0..OPEN_EXCHANGES_PER_PEER).map(open);
     let mut streams: Vec<_> = opening.buffer_unordered(32).collect().await;
-    // QUIC gives places back an eighth at a time, so those that gossip has used may still be taken.
-    streams.retain(|response| response.status() == 200);
-    assert!(streams.len() >= OPEN_EXCHANGES_PER_PEER / 8 * 7);
+    assert!(streams.iter().all(|response| response.status() == 200));
     other.call_echo(far.id, "not starved").await;
     let refused = greedy.mcp(far.id, "echo", &tools_list()).await;
     assert!(refused.internal_error(503).contains("too many"));
     assert_eq!(backend.requests().len(), 1);
 
-    streams.truncate(OPEN_EXCHANGES_PER_PEER / 2);
+    streams.pop();
     greedy.call_echo(far.id, "there is room again").await;
 }
 

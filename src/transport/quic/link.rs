@@ -20,7 +20,7 @@ use crate::transport::upload::Upload;
 use crate::transport::{Error, Marker};
 use crate::web::causes;
 
-/// Closes its connection when it is dropped.
+/// Once dropped, its connection times out at both ends without a packet.
 pub struct Link {
     connection: Connection,
     process: Process,
@@ -130,11 +130,5 @@ impl Link {
         };
         let opened = timeout_at(deadline, open).await;
         opened.unwrap_or(Err(Error::Busy("exchanges are open with this peer")))
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.abandon();
     }
 }

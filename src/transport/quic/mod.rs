@@ -43,7 +43,7 @@ const MAX_EXCHANGES: u32 = 2048;
 /// QUIC gives closed streams back only an eighth of its limit at a time, so it must allow more.
 const MAX_STREAMS: u32 = MAX_EXCHANGES + MAX_EXCHANGES / 4;
 
-/// Longer than a caller keeps an unused connection, so that it is always the caller that ends one.
+/// Longer than a caller keeps an unused connection, so that it never uses one that has timed out.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// A peer whose NodeInfo has just come needs only a round trip for this.
