@@ -13,13 +13,14 @@ use tokio::time::timeout;
 use super::Envelope;
 use super::flows::Flows;
 use super::tcp::{self, Stream};
-use super::turn::{Line, Turn};
+use super::turn::{Line, SILENT_TURN, Turn};
 use crate::config::Config;
 use crate::identity::PeerId;
 use crate::mesh::Datagrams;
 use crate::transport::{BodyOnly, Inbound, message_request};
 use crate::web::{body, jsonrpc};
 
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Server {
@@ -79,6 +80,10 @@ impl Server {
     }
 
     async fn serve(&self, peer: PeerId, mut stream: Stream, turn: Turn) -> io::Result<()> {
+        if timeout(SILENT_TURN, stream.established()).await.is_err() {
+            turn.pass();
+            timeout(HANDSHAKE_TIMEOUT, stream.established()).await?;
+        }
         let mut first = true;
         loop {
             // Only a connection's first message is owed a place ahead of later connections.

@@ -55,7 +55,7 @@ impl Stream {
         Ok(stream)
     }
 
-    /// Answers `syn`. The handshake goes on with the first read.
+    /// Answers `syn`.
     pub fn accept(flow: Flow, syn: Bytes) -> io::Result<Self> {
         let port = flow.id.local_port;
         let mut stream = Self::new(flow);
@@ -75,12 +75,16 @@ impl Stream {
         Self { flow, host, socket }
     }
 
+    /// Waits for the end of the handshake that [`Self::accept`] began.
+    pub async fn established(&mut self) {
+        self.until(|socket| socket.state() != State::SynReceived)
+            .await;
+    }
+
     /// Waits for something to read. False if the connection has ended instead.
     pub async fn readable(&mut self) -> bool {
-        self.until(|socket| {
-            socket.can_recv() || !socket.may_recv() && socket.state() != State::SynReceived
-        })
-        .await;
+        self.until(|socket| socket.can_recv() || !socket.may_recv())
+            .await;
         self.socket().can_recv()
     }
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::tcp::Stream;
 
 /// How long a connection that says nothing may hold up the messages behind it.
-const SILENT_TURN: Duration = Duration::from_secs(2);
+pub const SILENT_TURN: Duration = Duration::from_secs(2);
 
 /// The numbers of a peer's connections that may still bring a message. Each connection holds it.
 pub type Line = Arc<watch::Sender<BTreeSet<u64>>>;
