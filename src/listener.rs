@@ -9,7 +9,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
-use http::Version;
+use http::{HeaderValue, Version, header};
+use http_body::Body as _;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -27,6 +28,10 @@ const MAX_CONNECTIONS: usize = 16_384;
 
 /// How long a connection from another account or machine may go without a request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A refused body that is larger may be left unread, which ends the connection. The client is told,
+/// or it would send its next request there.
+const DISCARDED_BODY: u64 = 4096;
 const LINGER: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -62,7 +67,13 @@ async fn serve(stream: TcpStream, app: Arc<App>) -> io::Result<()> {
     };
     let service = service_fn(|request: http::Request<Incoming>| async {
         unframed.store(request.version() < Version::HTTP_11, Ordering::Relaxed);
-        Ok::<_, Infallible>(app.serve_local(&client, request.map(Body::new)).await)
+        let size = request.body().size_hint().exact();
+        let mut response = app.serve_local(&client, request.map(Body::new)).await;
+        if response.status().as_u16() >= 400 && size.is_none_or(|size| size > DISCARDED_BODY) {
+            let close = HeaderValue::from_static("close");
+            response.headers_mut().insert(header::CONNECTION, close);
+        }
+        Ok::<_, Infallible>(response)
     });
     http1::Builder::new()
         .timer(TokioTimer::new())

@@ -175,6 +175,16 @@ async fn oversize_bodies_are_refused() {
 }
 
 #[tokio::test]
+async fn a_client_can_go_on_after_a_large_body_is_refused() {
+    let node = sapwood().set("max_message_size", 1000).start().await;
+    for _ in 0..10 {
+        let refused = node.try_send(node.id, noise(200_000, 1)).await;
+        refused.assert_status(413);
+        node.deliver(&node, "next").await;
+    }
+}
+
+#[tokio::test]
 async fn an_oversize_message_is_refused_before_its_peer_is_sought() {
     let node = sapwood().set("max_message_size", 1000).start().await;
     for id in [absent_peer(), partial_key(absent_peer())] {
