@@ -117,10 +117,15 @@ fn search_proc(from: SocketAddr, to: SocketAddr) -> io::Result<Option<Owner>> {
 /// Whether this process or a descendant holds the socket. When in doubt, it does.
 pub fn held_by_our_family(inode: u32) -> bool {
     let socket = format!("socket:[{inode}]");
+    // A descriptor or a process may go at any moment. Any other failure hides what it holds.
+    let is_doubt = |error: io::Error| error.kind() != io::ErrorKind::NotFound;
+    let is_socket = |fd: io::Result<fs::DirEntry>| {
+        let target = fd.and_then(|fd| fs::read_link(fd.path()));
+        target.map_or_else(is_doubt, |target| target.as_os_str() == &*socket)
+    };
     let holds = |pid: &u32| {
         let descriptors = fs::read_dir(format!("/proc/{pid}/fd"));
-        let mut targets = descriptors.into_iter().flatten().flatten();
-        targets.any(|fd| fs::read_link(fd.path()).is_ok_and(|to| to.as_os_str() == &*socket))
+        descriptors.map_or_else(is_doubt, |mut descriptors| descriptors.any(is_socket))
     };
     family().map_or(true, |family| family.iter().any(holds))
 }
@@ -132,8 +137,10 @@ fn family() -> io::Result<HashSet<u32>> {
         let stat = fs::read(entry.path().join("stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        // A zombie holds nothing, and only root may look.
+        fields.next().filter(|state| *state != "Z")?;
         let (parent, group): (u32, u32) =
-            (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
+            (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
         Some((pid, parent, group))
     };
     let processes: Vec<_> = fs::read_dir("/proc")?
