@@ -32,16 +32,18 @@
 
 mod calls;
 mod connection;
+mod headline;
 mod idle;
 mod messages;
 mod nginx;
 mod plan;
 mod report;
-mod rig;
+mod stage;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod topics;
 mod workloads;
+mod wrk;
 
 use std::process::ExitCode;
 
@@ -62,7 +64,7 @@ async fn main() -> ExitCode {
     let mut report = report::Report::default();
     for &path in &plan.path {
         for &contender in &plan.with {
-            rig::measure(&plan, path, contender, &mut report).await;
+            headline::measure(&plan, path, contender, &mut report).await;
         }
     }
     report.print(&plan);

@@ -9,10 +9,10 @@ use http::Method;
 use memchr::memmem::Finder;
 use serde_json::json;
 
-use super::stage::Stage;
-use super::wrk::Target;
 use crate::calls::ANSWER;
+use crate::stage::Stage;
 use crate::support::{Fetch, initialize, noise, notification, tool_call};
+use crate::wrk::Target;
 
 pub const FLAG: &str = "--stdio-child";
 const SERVICE: &str = "child";

@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::files::FileServer;
-use super::stage::{Stage, backend_host, node};
 use super::table::Figure;
-use super::wrk::{CALL, Target, Timing};
+use crate::calls::CALL;
 use crate::calls::{self, ANSWER};
 use crate::messages;
+use crate::nginx::{Answers, Nginx};
 use crate::plan::{Contender, Reader};
+use crate::stage::{Stage, backend_host, node};
 use crate::support::{Namespace, Node, Tunnel, eventually, run, stock};
+use crate::wrk::{Target, Timing};
 
 /// How long the transfer runs before the calls, and after them.
 const MARGIN: Duration = Duration::from_millis(500);
@@ -90,7 +91,7 @@ async fn beside_iperf(tunnel: &Tunnel, near: &Node, length: Duration) -> Outcome
     let (other, nginx) = {
         let _inside = network.enter();
         let other = stock().set("IfName", "auto").host(OTHER_HOST).start().await;
-        let nginx = FileServer::start(backend_host(Contender::Tunnel)).await;
+        let nginx = Nginx::start(backend_host(Contender::Tunnel), Answers::FromFile).await;
         (other, nginx)
     };
     nginx.answer_with(ANSWER);

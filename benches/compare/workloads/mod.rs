@@ -15,17 +15,15 @@
 
 pub mod child;
 mod contention;
-mod files;
-mod stage;
 mod streams;
 mod table;
-mod wrk;
 
 use std::time::Duration;
 
-use crate::calls::ANSWER;
+use crate::calls::{ANSWER, CALL};
+use crate::nginx::Answers;
 use crate::plan::{Contender, Group, Plan};
-use stage::Stage;
+use crate::stage::Stage;
 use table::{Figure, Table};
 
 const GROUPS: [Group; 5] = [
@@ -52,7 +50,8 @@ pub async fn measure(plan: &Plan) {
     let mut table = Table::default();
     for &contender in &plan.with {
         eprintln!("{contender:?}, {path:?}");
-        let stage = Stage::start(contender, path).await;
+        let stage = Stage::start(contender, path, Answers::FromFile).await;
+        stage.call_once().await;
         let mut figures = Vec::new();
         // First, so that the memory which large messages leave behind does not count.
         if plan.selects(Group::Streams) && contender != Contender::Axl {
@@ -79,7 +78,7 @@ async fn stdio_calls(stage: &Stage, length: Duration) -> Vec<Figure> {
     let [session, lone] = child::publish(stage).await;
     let mut figures = Vec::new();
     for (kind, target) in [("session", session), ("lone", lone)] {
-        let run = |connections| target.load(wrk::CALL, ANSWER, connections, length);
+        let run = |connections| target.load(CALL, ANSWER, connections, length);
         let row = format!("Stdio call, one at a time ({kind})");
         figures.push(Figure::time(row, 1e3 / run(1).per_second));
         let row = format!("Stdio calls, 32 connections ({kind})");

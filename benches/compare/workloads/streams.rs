@@ -7,11 +7,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
 
-use super::stage::{Stage, backend_host};
 use super::table::Figure;
-use super::wrk::{CALL, CLIENT_HEADERS};
+use crate::calls::CALL;
 use crate::idle;
+use crate::stage::{Stage, backend_host};
 use crate::support::{PATIENCE, client, within};
+use crate::wrk::CLIENT_HEADERS;
 
 const PAUSE: Duration = Duration::from_millis(20);
 const STREAMS: usize = 1000;

@@ -7,7 +7,6 @@ use tempfile::TempDir;
 
 use crate::support::PATIENCE;
 
-pub const CALL: &str = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_weather","arguments":{"city":"Dublin"}}}"#;
 pub const CLIENT_HEADERS: [(&str, &str); 2] = [
     ("Accept", "application/json, text/event-stream"),
     ("MCP-Protocol-Version", "2025-11-25"),

@@ -1,38 +1,52 @@
 //! One contender's nodes, and the way from the near end to a backend at the far end.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
 
 use serde_json::json;
 
-use super::files::FileServer;
-use super::wrk::Target;
-use crate::calls::{self, ANSWER};
+use crate::calls;
+use crate::nginx::{Answers, Nginx};
 use crate::plan::{Contender, Path};
-use crate::rig::Mesh;
 use crate::support::{Node, Spec, Tunnel, axl, converge, link_up, sapwood, stock};
+use crate::wrk::Target;
+
+pub enum Mesh {
+    /// From the far node to the near one.
+    Bridges(Vec<Node>),
+    Tunnel(Tunnel),
+}
+
+impl Mesh {
+    pub fn nodes(&self) -> &[Node] {
+        match self {
+            Self::Bridges(nodes) => nodes,
+            Self::Tunnel(tunnel) => &tunnel.nodes,
+        }
+    }
+}
 
 pub struct Stage {
     pub contender: Contender,
     pub mesh: Mesh,
-    pub nginx: FileServer,
-    nginx_url: String,
+    pub nginx: Nginx,
+    pub nginx_url: String,
 }
 
 impl Stage {
-    pub async fn start(contender: Contender, path: Path) -> Self {
+    pub async fn start(contender: Contender, path: Path, answers: Answers) -> Self {
         let relay = (path == Path::Relay).then(|| node(contender));
         let (mesh, nginx) = if contender == Contender::Tunnel {
             let tunnel = Tunnel::start(relay).await;
             let _inside = tunnel.far.enter();
-            let nginx = FileServer::start(backend_host(contender)).await;
+            let nginx = Nginx::start(backend_host(contender), answers).await;
             (Mesh::Tunnel(tunnel), nginx)
         } else {
-            let nginx = FileServer::start(backend_host(contender)).await;
+            let nginx = Nginx::start(backend_host(contender), answers).await;
             let far = node(contender).router_port(nginx.port.number);
             let specs = [far].into_iter().chain(relay).chain([node(contender)]);
             (Mesh::Bridges(link_up(specs).await), nginx)
         };
-        nginx.answer_with(ANSWER);
         let mut stage = Self {
             contender,
             mesh,
@@ -41,9 +55,13 @@ impl Stage {
         };
         converge(stage.mesh.nodes()).await;
         stage.nginx_url = stage.publish("nginx", stage.nginx.port.number).await;
-        let _inside = stage.tunnel().map(|tunnel| tunnel.near.enter());
-        calls::once(&stage.nginx_url).await;
         stage
+    }
+
+    /// The time of one call to nginx, on a new connection.
+    pub async fn call_once(&self) -> Duration {
+        let _inside = self.tunnel().map(|tunnel| tunnel.near.enter());
+        calls::once(&self.nginx_url).await
     }
 
     pub fn far(&self) -> &Node {
