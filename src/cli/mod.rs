@@ -48,7 +48,7 @@ struct Arguments {
     json: bool,
 
     /// Also take links here, such as tls://0.0.0.0:9001
-    #[arg(long, value_name = "URI")]
+    #[arg(long, value_name = "URI", value_parser = run::UriParser)]
     listen: Vec<LinkUri>,
 
     #[command(subcommand)]

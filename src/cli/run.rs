@@ -1,8 +1,11 @@
 //! Running the node in the foreground.
 
+use std::ffi::OsStr;
 use std::io::IsTerminal;
 
 use anyhow::Context;
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
@@ -12,6 +15,24 @@ use tracing_subscriber::prelude::*;
 use crate::config::Loaded;
 use crate::mesh::LinkUri;
 use crate::node::Node;
+
+/// The usual parser quotes a value that it refuses, and this one may hold a password.
+#[derive(Clone)]
+pub struct UriParser;
+
+impl TypedValueParser for UriParser {
+    type Value = LinkUri;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        _: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<LinkUri, clap::Error> {
+        let refuse = |error| command.clone().error(ErrorKind::InvalidValue, error);
+        value.to_string_lossy().parse().map_err(refuse)
+    }
+}
 
 pub async fn run(loaded: Loaded, listen: Vec<LinkUri>) -> anyhow::Result<()> {
     start_logging()?;

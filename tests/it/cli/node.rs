@@ -144,3 +144,12 @@ async fn a_closed_pipe_ends_a_command_quietly() {
         assert_eq!(ending, (Some(141), String::new()), "{line}");
     }
 }
+
+#[tokio::test]
+async fn a_mistake_in_a_listener_does_not_show_its_password() {
+    let node = sapwood().start().await;
+    let refused = node.cli("--listen tls://127.0.0.1?password=hunter2").await;
+    let complaint = refused.exits(2);
+    assert!(complaint.contains("the port is missing"), "{complaint}");
+    assert!(!complaint.contains("hunter2"), "{complaint}");
+}
