@@ -7,94 +7,167 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
-use http::request::Parts;
 use tokio::sync::SetOnce;
 use tower::ServiceExt;
 
-use crate::access::{Caller, Guard, LocalClient};
+use crate::access::{Caller, Class, Grants, Guard, LocalClient};
 use crate::identity::PeerId;
+use crate::part::Part;
 use crate::transport::Handler;
 use crate::web::Problem;
 
 pub struct App {
     id: PeerId,
-    guard: Guard,
     /// Set once the parts exist: they need the transport, which needs the application. A
     /// request that comes sooner waits.
-    routes: SetOnce<Router>,
+    open: SetOnce<Open>,
+}
+
+struct Open {
+    guard: Guard,
+    grants: Arc<Grants>,
+    routes: Router,
+    refusals: Refusals,
+}
+
+/// Each part's form of error.
+#[derive(Clone)]
+struct Refusals(Arc<[(Class, Refuse)]>);
+
+type Refuse = fn(Problem) -> Response;
+
+impl Refusals {
+    fn at(&self, path: &str, problem: Problem) -> Response {
+        let class = Class::of(path);
+        match self.0.iter().find(|(of, _)| *of == class) {
+            Some((_, refuse)) => refuse(problem),
+            None => problem.into_response_at(path),
+        }
+    }
 }
 
 impl App {
-    pub fn new(id: PeerId, guard: Guard) -> Arc<Self> {
+    pub fn new(id: PeerId) -> Arc<Self> {
         Arc::new(Self {
             id,
-            guard,
-            routes: SetOnce::new(),
+            open: SetOnce::new(),
         })
     }
 
-    pub fn open(&self, routes: Router) {
-        let unknown = async |uri: Uri| {
-            let path = uri.path();
-            let problem = match path.trim_end_matches('/') {
-                "/mcp" => Problem::bad_request("the URL must be /mcp/{peer}/{service}"),
-                "/a2a" => Problem::bad_request("the URL must be /a2a/{peer}"),
-                _ => Problem::not_found(format_args!("no route {path}")),
-            };
-            problem.into_response_at(path)
+    pub fn open(&self, guard: Guard, grants: Arc<Grants>, bridge: Router, parts: &[Part]) {
+        let refusals = Refusals(parts.iter().map(|it| (it.class, it.refuse)).collect());
+        let refusing = |problem: fn(&str) -> Problem| {
+            let refusals = refusals.clone();
+            move |uri: Uri| std::future::ready(refusals.at(uri.path(), problem(uri.path())))
         };
-        let wrong_method =
-            async || Problem::wrong_method("method not allowed: see the Allow header");
-        let routes = routes
-            .fallback(unknown)
-            .method_not_allowed_fallback(wrong_method);
-        // `with_state` turns each handler into a service now, instead of on every request.
-        let _ = self.routes.set(routes.with_state(()));
+        let routes = (parts.iter())
+            .fold(bridge, |routes, part| routes.merge(part.routes.clone()))
+            .fallback(refusing(unknown_route))
+            .method_not_allowed_fallback(refusing(|_| {
+                Problem::wrong_method("method not allowed: see the Allow header")
+            }));
+        let _ = self.open.set(Open {
+            guard,
+            grants,
+            // `with_state` turns each handler into a service now, instead of on every request.
+            routes: routes.with_state(()),
+            refusals,
+        });
     }
 
-    /// The entrance for the transport. It does not keep the application alive.
-    pub fn peer_entrance(self: &Arc<Self>) -> Handler {
-        let app = Arc::downgrade(self);
-        Arc::new(move |peer, request| Box::pin(Self::serve_peer(app.clone(), peer, request)))
-    }
-
-    async fn serve_peer(app: Weak<Self>, peer: PeerId, request: Request) -> Response {
-        let Some(app) = app.upgrade() else {
-            return Problem::busy("the node is stopping").into_response();
-        };
-        let (head, body) = request.into_parts();
-        let caller = if peer == app.id {
-            // A call to the node's own id keeps its caller, who has passed the guard.
-            Ok(head.extensions.get().copied().unwrap_or(Caller::Local))
-        } else {
-            app.guard.admit_peer(peer, &head)
-        };
-        app.dispatch(caller, head, body).await
+    pub fn entrance(self: &Arc<Self>) -> Entrance {
+        Entrance(Arc::downgrade(self))
     }
 
     pub async fn serve_local(&self, client: &LocalClient, request: Request) -> Response {
+        let open = self.open.wait().await;
         let (mut head, body) = request.into_parts();
-        let caller = self.guard.admit_local(client, &mut head).await;
-        self.dispatch(caller, head, body).await
+        let caller = open.guard.admit_local(client, &mut head).await;
+        open.dispatch(caller, Request::from_parts(head, body)).await
     }
 
-    async fn dispatch(
-        &self,
-        caller: Result<Caller, Problem>,
-        mut head: Parts,
-        body: axum::body::Body,
-    ) -> Response {
-        match caller {
-            Ok(caller) => {
-                let routes = self.routes.wait().await;
-                head.extensions.insert(caller);
-                let Ok(response) = routes
-                    .clone()
-                    .oneshot(Request::from_parts(head, body))
-                    .await;
-                response
-            }
-            Err(problem) => problem.into_response_at(head.uri.path()),
+    async fn serve_peer(&self, peer: PeerId, request: Request) -> Response {
+        let open = self.open.wait().await;
+        if peer == self.id {
+            // A call to the node's own id keeps its caller, who has passed the guard.
+            let caller = request.extensions().get().copied();
+            return open
+                .dispatch(Ok(caller.unwrap_or(Caller::Local)), request)
+                .await;
+        }
+        match Class::of(request.uri().path()) {
+            Class::Mesh => open.dispatch(Ok(Caller::Peer(peer)), request).await,
+            class => Box::pin(open.dispatch_by_grant(peer, class, request)).await,
         }
     }
+}
+
+impl Open {
+    async fn dispatch(&self, caller: Result<Caller, Problem>, mut request: Request) -> Response {
+        match caller {
+            Ok(caller) => {
+                request.extensions_mut().insert(caller);
+                let Ok(response) = self.routes.clone().oneshot(request).await;
+                response
+            }
+            Err(problem) => self.refusals.at(request.uri().path(), problem),
+        }
+    }
+
+    async fn dispatch_by_grant(&self, peer: PeerId, class: Class, request: Request) -> Response {
+        let (grants, uri) = (self.grants.clone(), request.uri().clone());
+        let permitted = move || match class.scope() {
+            Some(scope) => grants.require(peer, &scope),
+            None => Err(Problem::forbidden("this route is not open to peers")),
+        };
+        let exchange = async {
+            let (mut head, body) = request.into_parts();
+            let caller = self.guard.admit_granted(peer, &mut head).await;
+            Ok(self.dispatch(caller, Request::from_parts(head, body)).await)
+        };
+        let outcome = self.grants.while_permitted(permitted, exchange).await;
+        outcome.unwrap_or_else(|problem| self.refusals.at(uri.path(), problem))
+    }
+}
+
+fn unknown_route(path: &str) -> Problem {
+    match path.trim_end_matches('/') {
+        "/mcp" => Problem::bad_request("the URL must be /mcp/{peer}/{service}"),
+        "/a2a" => Problem::bad_request("the URL must be /a2a/{peer}"),
+        _ => Problem::not_found(format_args!("no route {path}")),
+    }
+}
+
+/// A way in from within the process. It does not keep the application alive.
+#[derive(Clone)]
+pub struct Entrance(Weak<App>);
+
+impl Entrance {
+    /// For the transport, which has verified each request's peer.
+    pub fn for_peers(self) -> Handler {
+        Arc::new(move |peer, request| {
+            let app = self.0.upgrade();
+            Box::pin(async move {
+                match app {
+                    Some(app) => app.serve_peer(peer, request).await,
+                    None => stopping(),
+                }
+            })
+        })
+    }
+
+    /// Serves a request for a keyed route, with no rights but those of the key that it carries.
+    pub async fn serve_keyed(&self, request: Request) -> Response {
+        let Some(app) = self.0.upgrade() else {
+            return stopping();
+        };
+        let open = app.open.wait().await;
+        let (mut head, body) = request.into_parts();
+        let caller = open.guard.admit_key(&mut head).await;
+        open.dispatch(caller, Request::from_parts(head, body)).await
+    }
+}
+
+fn stopping() -> Response {
+    Problem::busy("the node is stopping").into_response()
 }

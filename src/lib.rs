@@ -23,6 +23,12 @@
 //!
 //! `docs/architecture.md` says how the parts fit.
 
+// A build that leaves parts out leaves some of what they share unused.
+#![cfg_attr(
+    not(all(feature = "platform", feature = "sandbox", feature = "terminals")),
+    allow(dead_code, unused_variables)
+)]
+
 pub mod access;
 mod app;
 mod bridge;
@@ -35,8 +41,15 @@ mod idle_map;
 mod listener;
 pub mod mesh;
 mod node;
+mod part;
+#[cfg(feature = "platform")]
+mod platform;
 mod process;
+#[cfg(feature = "sandbox")]
+mod sandbox;
 mod store;
+#[cfg(feature = "terminals")]
+mod terminals;
 mod transport;
 mod web;
 

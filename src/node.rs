@@ -1,23 +1,26 @@
 //! Wiring the parts into a running node.
 
 use std::fs::File;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Context;
+use futures_util::future::{BoxFuture, join_all};
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::access::{Guard, OperatorKey, Outbound};
 use crate::app::App;
 use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::identity::PeerId;
-use crate::listener;
 use crate::mesh::{LinkUri, Mesh, MeshConfig};
 use crate::store::StateDir;
 use crate::transport::{Marker, Transport};
+use crate::{listener, part};
 
 /// A running node. Its tasks are on the runtime that started it.
 pub struct Node {
@@ -26,6 +29,9 @@ pub struct Node {
     bridge: Arc<Bridge>,
     addresses: Vec<SocketAddr>,
     listeners: JoinSet<()>,
+    stopping: DropGuard,
+    /// In a lock only so that a node can be shared between threads.
+    closing: Mutex<Vec<BoxFuture<'static, ()>>>,
     _lock: File,
 }
 
@@ -39,14 +45,18 @@ impl Node {
         let addresses = sockets.iter().map(TcpListener::local_addr);
         let addresses: Vec<_> = addresses.collect::<Result<_, _>>()?;
 
-        let app = App::new(
-            identity.id(),
-            Guard::new(&config, OperatorKey::load(&state)?),
-        );
+        let key = OperatorKey::load(&state)?;
+        let app = App::new(identity.id());
         let marker = Marker::generate();
         let (mesh, incoming) = Mesh::start(identity, mesh_config(&config, marker)).await?;
         let network = (mesh.clone(), incoming);
-        let transport = Transport::start(identity, &config, marker, network, app.peer_entrance());
+        let transport = Transport::start(
+            identity,
+            &config,
+            marker,
+            network,
+            app.entrance().for_peers(),
+        );
         let transport = Arc::new(transport);
         let outbound = Outbound::new(addresses.clone());
         let bridge = Bridge::open(
@@ -55,10 +65,29 @@ impl Node {
             state.path(),
             mesh.clone(),
             transport.clone(),
-            outbound,
+            outbound.clone(),
         );
         let bridge = bridge.await?;
-        app.open(bridge.clone().routes());
+        let stop = CancellationToken::new();
+        let stopping = stop.clone().drop_guard();
+        let context = part::Context {
+            bridge: &bridge,
+            state: &state,
+            outbound: &outbound,
+            entrance: app.entrance(),
+            url: local_url(addresses[0]),
+            stop,
+        };
+        let parts = part::open_all(&context).await?;
+        let keyrings = parts.iter().filter_map(|part| part.keys.clone());
+        let guard = Guard::new(bridge.config(), key, keyrings.collect());
+        app.open(
+            guard,
+            bridge.grants().clone(),
+            bridge.clone().routes(),
+            &parts,
+        );
+        let closing = parts.into_iter().filter_map(|part| part.closing);
 
         let listeners = sockets
             .into_iter()
@@ -69,6 +98,8 @@ impl Node {
             bridge,
             addresses,
             listeners: listeners.collect(),
+            stopping,
+            closing: Mutex::new(closing.collect()),
             _lock: lock,
         })
     }
@@ -88,10 +119,20 @@ impl Node {
     }
 
     pub async fn shutdown(self) {
-        drop(self.listeners);
+        drop((self.listeners, self.stopping));
+        join_all(self.closing.into_inner()).await;
         tokio::join!(self.bridge.shutdown(), self.transport.shutdown());
         self.mesh.shutdown();
     }
+}
+
+fn local_url(mut address: SocketAddr) -> String {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    format!("http://{address}")
 }
 
 async fn bind(config: &Config) -> anyhow::Result<Vec<TcpListener>> {

@@ -18,6 +18,11 @@ use crate::web::{Problem, body};
 #[serde(try_from = "String", into = "String")]
 pub enum Scope {
     Service(String),
+    /// Running one hosted agent, with its tools.
+    Agent(String),
+    Platform,
+    Sandbox,
+    Terminals,
 }
 
 impl FromStr for Scope {
@@ -28,8 +33,13 @@ impl FromStr for Scope {
             Some(("service", name)) => {
                 check_service_name(name).map(|()| Self::Service(name.into()))
             }
+            Some(("agent", id)) if check_service_name(id).is_ok() => Ok(Self::Agent(id.into())),
+            None if text == "platform" => Ok(Self::Platform),
+            None if text == "sandbox" => Ok(Self::Sandbox),
+            None if text == "terminals" => Ok(Self::Terminals),
             _ => Err(Problem::bad_request(format_args!(
-                "unknown scope {text:?}: expected service:NAME"
+                "unknown scope {text:?}: expected service:NAME, agent:ID, platform, sandbox or \
+                 terminals"
             ))),
         }
     }
@@ -39,6 +49,10 @@ impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Service(name) => write!(f, "service:{name}"),
+            Self::Agent(id) => write!(f, "agent:{id}"),
+            Self::Platform => f.write_str("platform"),
+            Self::Sandbox => f.write_str("sandbox"),
+            Self::Terminals => f.write_str("terminals"),
         }
     }
 }
@@ -102,6 +116,18 @@ impl Grants {
         let decisions = self.decisions.lock();
         let decision = decisions.get(&peer).and_then(|scopes| scopes.get(scope));
         decision.copied().unwrap_or_else(|| allow.admits(caller))
+    }
+
+    /// Passes only a peer that has been granted `scope`.
+    pub fn require(&self, peer: PeerId, scope: &Scope) -> Result<(), Problem> {
+        let decisions = self.decisions.lock();
+        match decisions.get(&peer).and_then(|scopes| scopes.get(scope)) {
+            Some(true) => Ok(()),
+            _ => Err(Problem::forbidden(format_args!(
+                "this peer has no grant for {scope}: the node's operator can give one with \
+                 `sapwood grant {peer} {scope}`"
+            ))),
+        }
     }
 
     /// Whether the peer holds any grant.

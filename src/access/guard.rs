@@ -1,23 +1,29 @@
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, StatusCode, Uri, header};
 
-use super::{Caller, Class, LocalClient, OperatorKey};
+use super::{Caller, Class, Keyring, LocalClient, OperatorKey, Principal, PrincipalKind};
 use crate::config::{Cidr, Config};
 use crate::identity::PeerId;
-use crate::web::{Problem, headers};
+use crate::web::{Problem, headers, path};
+
+/// An extension on a request that came with `X-API-Key`, which the guard has since removed.
+#[derive(Clone, Copy)]
+pub struct ApiKeyHeader;
 
 /// Decides, for every request, who is calling and whether its route is open to them.
 pub struct Guard {
     key: OperatorKey,
+    keyrings: Vec<Arc<dyn Keyring>>,
     trusted_clients: Vec<Cidr>,
     allowed_hosts: Vec<String>,
 }
 
 impl Guard {
-    pub fn new(config: &Config, key: OperatorKey) -> Self {
+    pub fn new(config: &Config, key: OperatorKey, keyrings: Vec<Arc<dyn Keyring>>) -> Self {
         let hosts = config.allowed_hosts.iter().chain([&config.bridge_addr]);
         // An entry may be written as a name, with a port, or as a whole origin.
         let host_of = |entry: &String| match entry.parse::<Uri>() {
@@ -26,18 +32,52 @@ impl Guard {
         };
         Self {
             key,
+            keyrings,
             trusted_clients: config.trusted_clients.clone(),
             allowed_hosts: hosts.map(host_of).collect(),
         }
     }
 
-    pub fn admit_peer(&self, peer: PeerId, request: &Parts) -> Result<Caller, Problem> {
-        match Class::of(request.uri.path()) {
-            Class::Mesh => Ok(Caller::Peer(peer)),
-            Class::Bridge | Class::Operator => {
-                Err(Problem::forbidden("this route is not open to peers"))
+    /// Admits a peer that holds the grant for this route. A key gives it nothing more, but an
+    /// environment's token confines it as it would a local caller.
+    pub async fn admit_granted(
+        &self,
+        peer: PeerId,
+        request: &mut Parts,
+    ) -> Result<Caller, Problem> {
+        let holder = self.take_issued_key(&mut request.headers).await?;
+        if let Some(holder) = holder.filter(|holder| holder.kind == PrincipalKind::Environment) {
+            confine_token(&holder, request.uri.path())?;
+            request.extensions.insert(holder);
+        }
+        Ok(Caller::Peer(peer))
+    }
+
+    /// Admits only the holder of an issued key, and only to a keyed route.
+    pub async fn admit_key(&self, request: &mut Parts) -> Result<Caller, Problem> {
+        let holder = self.take_issued_key(&mut request.headers).await?;
+        let holder = holder.filter(|_| Class::of(request.uri.path()).is_keyed());
+        admit_holder(holder.ok_or_else(no_key)?, request)
+    }
+
+    /// Whom the request's key stands for, if a part of this node issued it. Such a key is removed,
+    /// so that it reaches no peer or backend.
+    async fn take_issued_key(&self, fields: &mut HeaderMap) -> Result<Option<Principal>, Problem> {
+        let mut found = None;
+        for name in ["x-api-key", "authorization"] {
+            let key = headers::text(fields, name).and_then(|value| value.rsplit(' ').next());
+            let Some(key) = key.filter(|key| key.starts_with("ak_")) else {
+                continue;
+            };
+            for keyring in &self.keyrings {
+                if let Some(holder) = keyring.holder(key).await? {
+                    found.get_or_insert(holder);
+                    fields.remove(name);
+                    break;
+                }
             }
         }
+        Ok(found)
     }
 
     pub async fn admit_local(
@@ -45,15 +85,31 @@ impl Guard {
         client: &LocalClient,
         request: &mut Parts,
     ) -> Result<Caller, Problem> {
+        let class = Class::of(request.uri.path());
+        if class == Class::Platform && request.headers.contains_key("x-api-key") {
+            request.extensions.insert(ApiKeyHeader);
+        }
         if self.key.take_from(&mut request.headers) {
             return Ok(Caller::Operator);
         }
+        let holder = self.take_issued_key(&mut request.headers).await?;
+        if let Some(holder) = holder.filter(|_| class.is_keyed()) {
+            return admit_holder(holder, request);
+        }
         let headers = &request.headers;
         self.refuse_foreign_pages(client, headers)?;
+        // An OAuth provider sends the browser here from its own site.
+        if class.is_keyed() && Class::is_keyless(request.uri.path()) {
+            return Ok(Caller::Anonymous);
+        }
+        if headers::text(headers, "sec-fetch-site") == Some("cross-site") {
+            return Err(Problem::forbidden("cross-site requests are refused"));
+        }
         // Behind a proxy, the socket's owner is the proxy and says nothing of the caller.
         let direct =
             !headers.contains_key(header::FORWARDED) && !headers.contains_key("x-forwarded-for");
-        match Class::of(request.uri.path()) {
+        match class {
+            Class::Platform | Class::Sandbox => return Err(no_key()),
             Class::Bridge => {
                 refuse_unmarked_browsers(headers)?;
                 let trusted = |net: &Cidr| net.0.contains(&client.remote_ip());
@@ -61,7 +117,7 @@ impl Guard {
                     return Ok(Caller::Local);
                 }
             }
-            Class::Mesh | Class::Operator => {
+            Class::Mesh | Class::Terminals | Class::Operator => {
                 refuse_unmarked_browsers(headers)?;
                 refuse_other_origins(headers)?;
                 if direct && client.is_operator().await {
@@ -101,9 +157,6 @@ impl Guard {
                 return refuse("Origin");
             }
         }
-        if headers::text(headers, "sec-fetch-site") == Some("cross-site") {
-            return Err(Problem::forbidden("cross-site requests are refused"));
-        }
         Ok(())
     }
 
@@ -113,6 +166,29 @@ impl Guard {
             || address_in(host) == Some(client.local_ip())
             || self.allowed_hosts.iter().any(is_host)
     }
+}
+
+fn admit_holder(holder: Principal, request: &mut Parts) -> Result<Caller, Problem> {
+    confine_token(&holder, request.uri.path())?;
+    request.extensions.insert(holder);
+    Ok(Caller::Keyed)
+}
+
+fn confine_token(holder: &Principal, target: &str) -> Result<(), Problem> {
+    if holder.kind == PrincipalKind::Environment && path::below(target, "/api/env").is_none() {
+        return Err(Problem::forbidden(
+            "this token opens only its own environment's service",
+        ));
+    }
+    Ok(())
+}
+
+fn no_key() -> Problem {
+    Problem::new(
+        StatusCode::UNAUTHORIZED,
+        "this route needs a valid key in X-API-Key or Authorization: `sapwood key` prints the \
+         operator's",
+    )
 }
 
 fn address_in(host: &str) -> Option<IpAddr> {

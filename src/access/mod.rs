@@ -8,6 +8,7 @@ mod guard;
 mod key;
 mod local;
 mod outbound;
+mod principal;
 #[cfg(target_os = "linux")]
 mod socket_owner;
 
@@ -15,10 +16,11 @@ pub use allow::Allow;
 pub use class::Class;
 pub use endpoint::Endpoint;
 pub use grants::{Grant, Grants, Scope};
-pub use guard::Guard;
+pub use guard::{ApiKeyHeader, Guard};
 pub use key::OperatorKey;
 pub use local::LocalClient;
 pub use outbound::{Outbound, OutboundError};
+pub use principal::{Keyring, Kind as PrincipalKind, Principal};
 
 use crate::identity::PeerId;
 
@@ -29,6 +31,10 @@ pub enum Caller {
     Operator,
     /// A local program that may use the bridge.
     Local,
+    /// The holder of some other key, on a keyed route. A [`Principal`] comes with it.
+    Keyed,
+    /// Anyone on this machine, on a route that needs no key.
+    Anonymous,
     /// Another node, by the key of its session.
     Peer(PeerId),
 }
@@ -38,7 +44,7 @@ impl Caller {
     pub fn id(self, own: PeerId) -> PeerId {
         match self {
             Self::Peer(peer) => peer,
-            Self::Operator | Self::Local => own,
+            _ => own,
         }
     }
 }

@@ -17,6 +17,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
+use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -60,7 +61,7 @@ pub struct Outbound(Arc<Shared>);
 struct Shared {
     own_listeners: Vec<SocketAddr>,
     idle: Mutex<HashMap<String, Vec<(Sender, Instant)>>>,
-    tls: OnceCell<TlsConnector>,
+    tls: OnceCell<Arc<ClientConfig>>,
 }
 
 impl Outbound {
@@ -162,8 +163,13 @@ impl Outbound {
             return drive(stream, socket).await;
         }
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-        let tls = self.0.tls.get_or_try_init(load_tls).await?;
+        let tls = TlsConnector::from(self.tls().await?);
         drive(tls.connect(name, stream).await?, socket).await
+    }
+
+    /// The settings for TLS with the system's roots.
+    pub async fn tls(&self) -> io::Result<Arc<ClientConfig>> {
+        self.0.tls.get_or_try_init(load_tls).await.cloned()
     }
 
     /// Judged on the connected socket, so that no name or spelling of an address slips past.
@@ -206,7 +212,7 @@ impl Sender {
 }
 
 /// The system's roots are read on first use: most nodes never call an `https` backend.
-async fn load_tls() -> io::Result<TlsConnector> {
+async fn load_tls() -> io::Result<Arc<ClientConfig>> {
     let found = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await?;
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(found.certs);
@@ -215,12 +221,12 @@ async fn load_tls() -> io::Result<TlsConnector> {
         reason = "ring is the provider that builds with only a C compiler"
     )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ClientConfig::builder_with_provider(provider)
+    let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?
         .with_root_certificates(roots)
         .with_no_client_auth();
-    Ok(TlsConnector::from(Arc::new(config)))
+    Ok(Arc::new(config))
 }
 
 /// A response body that gives its connection back if it was read to the end.

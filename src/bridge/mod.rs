@@ -40,7 +40,7 @@ use crate::access::{Grants, Outbound};
 use crate::config::Config;
 use crate::identity::{Identity, PeerId};
 use crate::mesh::Mesh;
-use crate::store::Database;
+use crate::store::{Database, NODE_FORMAT};
 use crate::transport::{A2A_ROUTE, INBOX_ROUTE, MCP_ROUTE, Transport};
 
 pub struct Bridge {
@@ -48,7 +48,7 @@ pub struct Bridge {
     config: Config,
     mesh: Mesh,
     transport: Arc<Transport>,
-    grants: Grants,
+    grants: Arc<Grants>,
     aliases: Aliases,
     contacts: Contacts,
     inbox: Arc<Inbox>,
@@ -74,7 +74,7 @@ impl Bridge {
         transport: Arc<Transport>,
         outbound: Outbound,
     ) -> anyhow::Result<Arc<Self>> {
-        let database = Database::open(&state_dir.join("node.db"))?;
+        let database = Database::open(&state_dir.join("node.db"), NODE_FORMAT)?;
         let spool = state_dir.join("inbox");
         let (gossip, gossip_tasks) = Gossip::new(mesh.clone(), transport.clone());
         let discovery = Discovery::new(identity, &mesh, &gossip);
@@ -83,7 +83,7 @@ impl Bridge {
             links: Links::load(&config, database.clone(), mesh.clone()).await?,
             mesh,
             transport,
-            grants: Grants::load(database.clone()).await?,
+            grants: Arc::new(Grants::load(database.clone()).await?),
             aliases: Aliases::load(database.clone()).await?,
             contacts: Contacts::load(database.clone()).await?,
             inbox: Inbox::open(database.clone(), spool, config.inbox_max_bytes).await?,
@@ -136,6 +136,22 @@ impl Bridge {
             .route("/grants", get(grants::list).post(grants::change))
             .route("/peer/{*target}", any(peer::handle))
             .with_state(self)
+    }
+
+    pub fn id(&self) -> PeerId {
+        self.id
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn grants(&self) -> &Arc<Grants> {
+        &self.grants
+    }
+
+    pub fn transport(&self) -> &Transport {
+        &self.transport
     }
 
     /// Returns once no program that it started is left.

@@ -107,6 +107,8 @@ mod tests {
         let _far = Transport::start(&far, &Config::default(), marker, mesh, handler);
 
         let key = std::fs::read_to_string(folder.path().join("operator.key")).unwrap();
+        #[expect(deprecated, reason = "the provider that the node uses")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let url = format!("http://{}/peer/{}/echo", near.address(), far.id());
         let request = |method| client.request(method, &url).bearer_auth(key.trim());

@@ -28,7 +28,7 @@ impl Publisher {
     fn of(caller: Caller) -> Self {
         match caller {
             Caller::Operator => Self::Operator,
-            Caller::Local | Caller::Peer(_) => Self::Program,
+            _ => Self::Program,
         }
     }
 }

@@ -13,7 +13,7 @@ pub struct Grant {
     /// The peer's id or alias
     peer: String,
 
-    /// What it may use: service:NAME
+    /// What it may use: service:NAME, agent:ID, platform, sandbox, or terminals (which is a shell)
     #[arg(required = true, value_name = "SCOPE")]
     scopes: Vec<Scope>,
 }

@@ -2,6 +2,7 @@
 
 mod file;
 mod hjson;
+mod secret;
 mod values;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,8 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+pub(crate) use self::file::read_text;
+pub use self::secret::Secret;
 pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
 use crate::access::{Allow, Endpoint};
 use crate::identity::{Identity, PeerId};
@@ -69,6 +72,7 @@ settings! {
     "also_listen" => also_listen: Vec<u16> = Vec::new(),
     "trusted_clients" => trusted_clients: Vec<Cidr> = Vec::new(),
     "allowed_hosts" => allowed_hosts: Vec<String> = Vec::new(),
+    "outbound_allow" => outbound_allow: Vec<String> = Vec::new(),
     "services" => services: BTreeMap<String, ServiceConfig> = BTreeMap::new(),
     "router_addr" => router_addr: String = String::new(),
     "router_port" => router_port: u16 = 9003,
@@ -83,6 +87,9 @@ settings! {
     "max_concurrent_conns" => max_concurrent_conns: u16 = 128,
     "conn_read_timeout_secs" => conn_read_timeout_secs: u32 = 60,
     "conn_idle_timeout_secs" => conn_idle_timeout_secs: u32 = 300,
+    "database_url" => database_url: Secret = Secret::default(),
+    "encryption_key_path" => encryption_key_path: PathBuf = PathBuf::new(),
+    "rate_limit" => rate_limit: u32 = 120,
 }
 
 /// A config with what was found amiss in its file.

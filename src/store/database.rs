@@ -1,17 +1,18 @@
 use std::cell::Cell;
 use std::io;
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use http::StatusCode;
 use rusqlite::{Connection, ErrorCode};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::web::Problem;
 
-/// Entry `n` takes the format from version `n` to `n + 1`. A released entry never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+/// The bridge's database.
+pub const NODE_FORMAT: &[&str] = &[include_str!("migrations/1.sql")];
 
 /// The size of the write-ahead log, in pages, at which it is folded into the database.
 const CHECKPOINT_PAGES: i32 = 4096;
@@ -44,7 +45,7 @@ impl From<StoreError> for Problem {
     }
 }
 
-/// The node's SQLite database.
+/// One of the node's SQLite databases.
 ///
 /// A commit only appends to the log in the page cache, which outlives the process and takes less
 /// time than waking another thread, so statements run in place. Checkpoints wait for the disk, so
@@ -53,9 +54,11 @@ impl From<StoreError> for Problem {
 pub struct Database(Arc<Mutex<Connection>>);
 
 impl Database {
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    /// Entry `n` of `format` takes a database from version `n` to `n + 1`. A released entry never
+    /// changes.
+    pub fn open(path: &Path, format: &[impl AsRef<str>]) -> anyhow::Result<Self> {
         let connection =
-            connect(path).with_context(|| format!("cannot open {}", path.display()))?;
+            connect(path, format).with_context(|| format!("cannot open {}", path.display()))?;
         Ok(Self(Arc::new(Mutex::new(connection))))
     }
 
@@ -64,8 +67,52 @@ impl Database {
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        let mut connection = self.0.clone().lock_owned().await;
-        let outcome = work(&mut connection);
+        Ok(work(&mut *self.hold().await)?)
+    }
+
+    /// Runs `work` on a thread of its own. Other work on this database waits, but the node does not.
+    pub async fn with_long<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let mut held = self.hold().await;
+        let outcome = tokio::task::spawn_blocking(move || work(&mut held)).await;
+        Ok(outcome.map_err(io::Error::from)??)
+    }
+
+    /// Keeps all other work out until the result is dropped.
+    pub async fn hold(&self) -> Held {
+        Held(Some(self.0.clone().lock_owned().await))
+    }
+}
+
+/// The connection, for one user at a time.
+pub struct Held(Option<OwnedMutexGuard<Connection>>);
+
+impl Deref for Held {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.0.as_ref().expect("taken only when dropped")
+    }
+}
+
+impl DerefMut for Held {
+    fn deref_mut(&mut self) -> &mut Connection {
+        self.0.as_mut().expect("taken only when dropped")
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let Some(connection) = self.0.take() else {
+            return;
+        };
+        if !connection.is_autocommit()
+            && let Err(error) = connection.execute_batch("ROLLBACK")
+        {
+            tracing::error!("cannot roll back: {error}");
+        }
         if LOG_PAGES.take() >= CHECKPOINT_PAGES {
             tokio::task::spawn_blocking(move || {
                 if let Err(error) = checkpoint(&connection) {
@@ -73,11 +120,10 @@ impl Database {
                 }
             });
         }
-        Ok(outcome?)
     }
 }
 
-fn connect(path: &Path) -> anyhow::Result<Connection> {
+fn connect(path: &Path, format: &[impl AsRef<str>]) -> anyhow::Result<Connection> {
     let mut connection = Connection::open(path)?;
     connection.execute_batch(
         "PRAGMA locking_mode = EXCLUSIVE;
@@ -86,15 +132,15 @@ fn connect(path: &Path) -> anyhow::Result<Connection> {
          PRAGMA synchronous = NORMAL;
          PRAGMA journal_size_limit = 33554432;",
     )?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(256);
     let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(
-        version <= MIGRATIONS.len(),
+        version <= format.len(),
         "its format, version {version}, is from a later release of Sapwood"
     );
-    for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
+    for (done, migration) in format.iter().enumerate().skip(version) {
         let transaction = connection.transaction()?;
-        transaction.execute_batch(migration)?;
+        transaction.execute_batch(migration.as_ref())?;
         transaction.pragma_update(None, "user_version", done + 1)?;
         transaction.commit()?;
     }
@@ -113,7 +159,8 @@ fn checkpoint(connection: &Connection) -> rusqlite::Result<()> {
         .try_for_each(|step| step)?;
     connection.execute_batch("PRAGMA wal_checkpoint(RESTART)")?;
     // The first write after a checkpoint syncs the log's header: let that be this one.
-    connection.pragma_update(None, "user_version", MIGRATIONS.len())
+    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    connection.pragma_update(None, "user_version", version)
 }
 
 #[cfg(test)]
@@ -123,7 +170,7 @@ mod tests {
     #[tokio::test]
     async fn the_log_stays_bounded() {
         let folder = tempfile::tempdir().unwrap();
-        let database = Database::open(&folder.path().join("db")).unwrap();
+        let database = Database::open(&folder.path().join("db"), NODE_FORMAT).unwrap();
         for _ in 0..100 {
             let churn = "INSERT INTO messages VALUES (1, '', x'', 0, 0, zeroblob(1000000));
                          DELETE FROM messages";
@@ -140,7 +187,7 @@ mod tests {
         let later = Connection::open(&path).unwrap();
         later.pragma_update(None, "user_version", 999).unwrap();
         drop(later);
-        let error = Database::open(&path).err().unwrap();
+        let error = Database::open(&path, NODE_FORMAT).err().unwrap();
         assert!(format!("{error:#}").contains("later release"));
     }
 }

@@ -3,5 +3,5 @@
 mod database;
 mod folder;
 
-pub use database::{Database, StoreError};
+pub use database::{Database, Held, NODE_FORMAT, StoreError};
 pub use folder::StateDir;

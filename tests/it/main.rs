@@ -37,10 +37,14 @@ mod mcp;
 mod mcp_sessions;
 mod messages;
 mod peers;
+#[cfg(feature = "platform")]
+mod platform;
 mod privileged;
 mod recovery;
 mod redirects;
 mod routes;
+#[cfg(feature = "sandbox")]
+mod sandbox;
 mod sdk;
 mod services;
 mod soak;
@@ -48,5 +52,7 @@ mod stdio;
 mod stock;
 mod streams;
 mod support;
+#[cfg(feature = "terminals")]
+mod terminals;
 mod topics;
 mod topology;

@@ -271,7 +271,7 @@ async fn slow_a_call_that_is_silent_for_two_minutes_completes() {
     far.register("head", &late_head).await;
     far.register("body", &late_body).await;
 
-    let patient = reqwest::Client::builder().no_proxy().build().unwrap();
+    let patient = client_builder().build().unwrap();
     let call = async |service| {
         let request = patient.post(near.url(&format!("/mcp/{}/{service}", far.id)));
         assert_eq!(request.json(&tools_list()).fetch().await.body, ANSWER);

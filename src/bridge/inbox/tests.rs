@@ -6,7 +6,7 @@ use super::*;
 const NOW: Duration = Duration::ZERO;
 
 async fn open(folder: &TempDir, max_bytes: u64) -> Arc<Inbox> {
-    let database = Database::open(&folder.path().join("db")).unwrap();
+    let database = Database::open(&folder.path().join("db"), crate::store::NODE_FORMAT).unwrap();
     let spool = folder.path().join("inbox");
     Inbox::open(database, spool, max_bytes).await.unwrap()
 }

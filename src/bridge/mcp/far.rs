@@ -83,11 +83,10 @@ async fn serve(
     let service = bridge.services.get(name);
     let permitted = {
         let (bridge, caller, service) = (bridge.clone(), call.caller, service.clone());
-        let scope = Scope::Service(name.to_owned());
+        let (name, scope) = (name.to_owned(), Scope::Service(name.to_owned()));
         move || {
-            let Scope::Service(name) = &scope;
             // Calls to a service that has since been withdrawn may finish under its last list.
-            let current = bridge.services.get(name).or_else(|| service.clone());
+            let current = bridge.services.get(&name).or_else(|| service.clone());
             let allow = current.as_ref().map(|service| &service.config.allow);
             let allow = allow.unwrap_or(&bridge.config.router_allow);
             let refusal =

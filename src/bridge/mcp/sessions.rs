@@ -75,7 +75,9 @@ mod tests {
     #[tokio::test]
     async fn a_session_is_forgotten_only_when_the_table_is_full() {
         let folder = tempfile::tempdir().unwrap();
-        let sessions = Sessions::new(Database::open(&folder.path().join("db")).unwrap());
+        let sessions = Sessions::new(
+            Database::open(&folder.path().join("db"), crate::store::NODE_FORMAT).unwrap(),
+        );
         let (quiet, busy) = (PeerId([1; 32]), PeerId([2; 32]));
         let id = HeaderValue::from_static("id");
         let outlasts = async |sql: &str| {

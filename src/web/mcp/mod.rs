@@ -3,6 +3,8 @@
 pub mod lines;
 pub mod mirror;
 pub mod stream;
+#[cfg(any(feature = "sandbox", feature = "terminals"))]
+pub mod toolbox;
 
 use std::borrow::Cow;
 

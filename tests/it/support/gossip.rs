@@ -66,7 +66,7 @@ impl Subscription {
 impl Node {
     pub async fn subscribe(&self, topic: &str) -> Subscription {
         // The usual client gives up on a stream that is silent for long.
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let client = super::client_builder().build().unwrap();
         let request = client.get(self.url(&format!("/subscribe/{topic}")));
         let response = request.send().await.unwrap();
         assert_eq!(response.status(), 200);

@@ -38,7 +38,7 @@ pub use payload::*;
 pub use port::Port;
 pub use process::{Finished, Process, outside_path, run, sapwood_command};
 pub use proxy::Proxy;
-pub use reply::{Fetch, Reply, client};
+pub use reply::{Fetch, Reply, client, client_builder};
 pub use spec::{Kind, Spec, axl, sapwood, stock};
 pub use tunnel::Tunnel;
 pub use wait::{PATIENCE, eventually, seconds, within};

@@ -10,12 +10,24 @@ use super::PATIENCE;
 
 /// A client that shows each reply as it came: no proxy, no redirects.
 pub fn client() -> reqwest::Client {
-    reqwest::Client::builder()
-        .no_proxy()
+    client_builder()
         .redirect(reqwest::redirect::Policy::none())
         .read_timeout(PATIENCE)
         .build()
         .unwrap()
+}
+
+/// For plain HTTP on loopback.
+pub fn client_builder() -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder().no_proxy();
+    // The platform builds reqwest with TLS, which then wants a provider and the system's roots.
+    #[cfg(any(feature = "platform", feature = "libraries"))]
+    let builder = {
+        #[expect(deprecated, reason = "the provider that the node uses")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        builder.tls_certs_only([])
+    };
+    builder
 }
 
 pub trait Fetch {

@@ -1,0 +1,55 @@
+//! Extractors whose refusals have the platform's form.
+
+use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+
+use super::{Error, Result};
+use crate::web::{body, json};
+
+pub const MAX_BODY: usize = 10 << 20;
+
+/// A JSON body. None at all is `{}`.
+pub struct Body<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let content = body::read_request(request.into_body(), MAX_BODY).await?;
+        Ok(Self(json::parse(&content)?))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
+        let query = extract::Query::try_from_uri(&request.uri);
+        Ok(Self(query.map_err(Error::bad_request)?.0))
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
+        let path = extract::Path::from_request_parts(request, state).await;
+        Ok(Self(path.map_err(Error::bad_request)?.0))
+    }
+}
+
+/// With `#[serde(default, deserialize_with = "given")]`, an `Option<Option<T>>` tells a field that
+/// is absent from one that is null.
+pub fn given<'de, T, D>(from: D) -> Result<Option<T>, D::Error>
+where
+    T: Deserialize<'de>,
+    D: Deserializer<'de>,
+{
+    T::deserialize(from).map(Some)
+}

@@ -1,0 +1,174 @@
+//! The platform's storage: one set of queries, for SQLite and for PostgreSQL.
+//!
+//! Write SQL as PostgreSQL wants it, keeping to what SQLite also has: `$1` for parameters,
+//! `RETURNING`, `ON CONFLICT`, and columns of `TEXT`, `BIGINT` (for booleans and times too),
+//! `DOUBLE PRECISION` and `BYTEA`. `BIGSERIAL PRIMARY KEY` and `FOR UPDATE [SKIP LOCKED]` are
+//! translated. Cast the result of `SUM` and `AVG`, and keep free text inside [`Json`], since
+//! PostgreSQL's `TEXT` cannot hold a NUL.
+
+mod bus;
+mod locks;
+mod postgres;
+mod sqlite;
+mod value;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use self::bus::{Bus, Notice, Subscription};
+pub use self::locks::{Lock, Locks};
+pub use self::value::{Column, FromRow, Json, Param, Value};
+use super::api::{Error, Result};
+use crate::part::Context;
+use crate::store::{Database, Held};
+
+/// Entry `n` takes the format from version `n` to `n + 1`. A released entry never changes.
+const FORMAT: &[&str] = &[concat!(
+    include_str!("schema/access.sql"),
+    include_str!("schema/agents.sql"),
+    include_str!("schema/tools.sql"),
+    include_str!("schema/memory.sql"),
+    include_str!("schema/a2a.sql"),
+    include_str!("schema/work.sql"),
+    include_str!("schema/wallets.sql"),
+    include_str!("schema/oauth.sql"),
+)];
+
+pub type Params<'a> = &'a [&'a dyn Param];
+type Rows = Vec<Vec<Value>>;
+
+#[derive(Clone)]
+pub enum Db {
+    Sqlite(Database),
+    Postgres(Arc<postgres::Server>),
+}
+
+/// Dropping it without [`Self::commit`] undoes it. On SQLite nothing else can use the database
+/// meanwhile, so await nothing but its own statements, and never use the [`Db`] itself.
+pub enum Transaction {
+    Sqlite(Mutex<Held>),
+    Postgres(Box<postgres::Transaction>),
+}
+
+pub async fn open(context: &Context<'_>) -> anyhow::Result<(Db, Bus, Locks)> {
+    let url = &context.bridge.config().database_url;
+    if url.is_empty() {
+        let database = sqlite::open(&context.state.path().join("platform.db"))?;
+        return Ok((Db::Sqlite(database), Bus::default(), Locks::new(None)));
+    }
+    let (server, bus) = Box::pin(postgres::open(url, context)).await?;
+    let locks = Locks::new(Some(server.clone()));
+    Ok((Db::Postgres(server), bus, locks))
+}
+
+/// What a database and a transaction both do.
+pub trait Sql: Sync {
+    /// Runs one statement, and gives its rows and the number of rows that it changed.
+    fn run(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+    ) -> impl Future<Output = Result<(Rows, u64)>> + Send;
+
+    /// Gives the number of rows changed.
+    fn execute(&self, sql: &str, params: Params<'_>) -> impl Future<Output = Result<u64>> + Send {
+        async move { Ok(self.run(sql, params).await?.1) }
+    }
+
+    fn all<T: FromRow>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+    ) -> impl Future<Output = Result<Vec<T>>> + Send {
+        async move { decode(self.run(sql, params).await?.0) }
+    }
+
+    fn first<T: FromRow>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+    ) -> impl Future<Output = Result<Option<T>>> + Send {
+        async move {
+            let row = self.run(sql, params).await?.0.into_iter().next();
+            row.map(T::from_row).transpose()
+        }
+    }
+}
+
+impl Sql for Db {
+    async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Rows, u64)> {
+        let values = value::encode(params)?;
+        match self {
+            Self::Sqlite(database) => sqlite::run(&*database.hold().await, sql, &values),
+            Self::Postgres(server) => Box::pin(server.run(sql, &values)).await,
+        }
+    }
+}
+
+impl Sql for Transaction {
+    async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Rows, u64)> {
+        let values = value::encode(params)?;
+        match self {
+            Self::Sqlite(held) => sqlite::run(&held.lock(), sql, &values),
+            Self::Postgres(transaction) => Box::pin(transaction.run(sql, &values)).await,
+        }
+    }
+}
+
+impl Db {
+    pub async fn begin(&self) -> Result<Transaction> {
+        let transaction = match self {
+            Self::Sqlite(database) => Transaction::Sqlite(database.hold().await.into()),
+            Self::Postgres(server) => Transaction::Postgres(Box::pin(server.lend()).await?.into()),
+        };
+        transaction.execute("BEGIN", &[]).await?;
+        Ok(transaction)
+    }
+
+    /// Like [`Sql::all`], for a statement that may touch thousands of rows: SQLite runs it off
+    /// the node's thread.
+    pub async fn all_long<T: FromRow + Send + 'static>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+    ) -> Result<Vec<T>> {
+        let Self::Sqlite(database) = self else {
+            return self.all(sql, params).await;
+        };
+        let (sql, values) = (sql.to_owned(), value::encode(params)?);
+        let work = database.with_long(move |connection| {
+            Ok(sqlite::run(connection, &sql, &values).and_then(|(rows, _)| decode(rows)))
+        });
+        work.await.map_err(crate::web::Problem::from)?
+    }
+
+    /// Whether other nodes may be using it too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+}
+
+impl Transaction {
+    pub async fn commit(self) -> Result<()> {
+        self.execute("COMMIT", &[]).await?;
+        if let Self::Postgres(transaction) = self {
+            transaction.give_back();
+        }
+        Ok(())
+    }
+}
+
+fn decode<T: FromRow>(rows: Rows) -> Result<Vec<T>> {
+    rows.into_iter().map(T::from_row).collect()
+}
+
+/// What breaking a unique index gives.
+fn duplicate() -> Error {
+    Error::conflict("one with that name or id already exists")
+}
+
+/// What breaking a foreign key gives.
+fn dangling() -> Error {
+    Error::conflict("something that this refers to has just been deleted, or is still in use")
+}

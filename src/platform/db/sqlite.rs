@@ -1,0 +1,60 @@
+use std::path::Path;
+
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, ToSql, ffi};
+
+use super::{FORMAT, Rows, Value};
+use crate::platform::api::{Error, Result};
+use crate::store::{Database, StoreError};
+use crate::web::Problem;
+
+pub fn open(path: &Path) -> anyhow::Result<Database> {
+    let translate =
+        |sql: &&str| sql.replace("BIGSERIAL PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT");
+    Database::open(path, &Vec::from_iter(FORMAT.iter().map(translate)))
+}
+
+pub fn run(connection: &Connection, sql: &str, values: &[Value]) -> Result<(Rows, u64)> {
+    // One user at a time has the whole database, so there are no rows to lock.
+    let sql = sql.replace("FOR UPDATE SKIP LOCKED", "");
+    let sql = sql.replace("FOR UPDATE", "").replace('$', "?");
+    let query = || {
+        let mut statement = connection.prepare_cached(&sql)?;
+        let width = statement.column_count();
+        let rows = statement.query_map(rusqlite::params_from_iter(values), |row| {
+            (0..width).map(|at| row.get_ref(at).map(read)).collect()
+        })?;
+        Ok((rows.collect::<Result<_, _>>()?, connection.changes()))
+    };
+    query().map_err(|error: rusqlite::Error| {
+        match error.sqlite_error().map(|error| error.extended_code) {
+            Some(ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY) => {
+                super::duplicate()
+            }
+            Some(ffi::SQLITE_CONSTRAINT_FOREIGNKEY) => super::dangling(),
+            _ => Error::from(Problem::from(StoreError::from(error))),
+        }
+    })
+}
+
+fn read(value: ValueRef<'_>) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Real(number) => Value::Real(number),
+        ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
+        ValueRef::Blob(bytes) => Value::Bytes(bytes.to_vec()),
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(ToSqlOutput::Borrowed(match self {
+            Self::Null => ValueRef::Null,
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Real(number) => ValueRef::Real(*number),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+            Self::Bytes(bytes) => ValueRef::Blob(bytes),
+        }))
+    }
+}

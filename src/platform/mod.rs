@@ -1,0 +1,78 @@
+//! The agent platform: hosted agents, and all that they use. It serves `/v1`.
+
+mod api;
+mod db;
+mod keys;
+mod rate_limit;
+mod vault;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::middleware::from_fn_with_state;
+use axum::response::IntoResponse;
+use tokio_util::sync::CancellationToken;
+
+use self::api::Error;
+use self::db::{Bus, Db, Locks};
+use self::rate_limit::RateLimit;
+use self::vault::Vault;
+use crate::access::{Class, Outbound};
+use crate::app::Entrance;
+use crate::bridge::Bridge;
+use crate::config::Config;
+use crate::part::{Context, Part};
+
+struct Platform {
+    bridge: Arc<Bridge>,
+    entrance: Entrance,
+    outbound: Outbound,
+    stop: CancellationToken,
+    db: Db,
+    bus: Bus,
+    locks: Locks,
+    vault: Vault,
+    rate_limit: RateLimit,
+}
+
+/// The state that every handler takes.
+type Ctx = State<Arc<Platform>>;
+type Routes = Router<Arc<Platform>>;
+
+pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
+    let config = context.bridge.config();
+    let (db, bus, locks) = db::open(context).await?;
+    let platform = Arc::new(Platform {
+        bridge: context.bridge.clone(),
+        entrance: context.entrance.clone(),
+        outbound: context.outbound.clone(),
+        stop: context.stop.clone(),
+        vault: Vault::open(config, context.state, &db).await?,
+        rate_limit: RateLimit::new(config.rate_limit),
+        db,
+        bus,
+        locks,
+    });
+    let routes = Routes::new()
+        .merge(keys::routes())
+        .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));
+    Ok(Part {
+        class: Class::Platform,
+        routes: routes.with_state(platform.clone()),
+        refuse: |problem| Error::from(problem).into_response(),
+        keys: Some(platform),
+        closing: None,
+    })
+}
+
+impl Platform {
+    fn config(&self) -> &Config {
+        self.bridge.config()
+    }
+
+    /// Runs `task` in the background, until it ends or the node stops.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
+}

@@ -1,0 +1,83 @@
+//! Typed JSON requests, with errors that name the faulty field.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Problem;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("the body is not valid JSON: {0}")]
+    Syntax(serde_json::Error),
+    /// Valid JSON, but a field is missing or of the wrong type.
+    #[error("{0}")]
+    Field(String),
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        Self::bad_request(fault)
+    }
+}
+
+/// Reads a request's body. An empty one is `{}`.
+pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Fault> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    match body.trim_ascii() {
+        b"" => convert(Value::Object(Default::default())),
+        body => match serde_json::from_slice(body).map_err(Fault::Syntax)? {
+            object @ Value::Object(_) => convert(object),
+            _ => Err(Fault::Field("the body must be a JSON object".into())),
+        },
+    }
+}
+
+pub fn convert<T: DeserializeOwned>(value: Value) -> Result<T, Fault> {
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| describe(&error.path().to_string(), &error.inner().to_string()))
+}
+
+fn describe(path: &str, complaint: &str) -> Fault {
+    let missing = complaint.strip_prefix("missing field `");
+    Fault::Field(match (path, missing.and_then(|it| it.strip_suffix('`'))) {
+        (".", Some(field)) => format!("{field} is required"),
+        (_, Some(field)) => format!("{path}.{field} is required"),
+        (".", None) => complaint.to_owned(),
+        // The complaint quotes the value, which may be a secret in the wrong place.
+        (_, None) => match complaint.rsplit_once(", expected ") {
+            Some((_, expected)) => format!("{path} must be {expected}"),
+            None => format!("{path}: {complaint}"),
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[derive(Debug, serde::Deserialize, PartialEq)]
+    struct Item {
+        name: String,
+    }
+
+    #[test]
+    fn a_fault_names_its_field() {
+        let fault = |body: &str| {
+            let parsed = parse::<BTreeMap<String, Vec<Item>>>(body.as_bytes());
+            parsed.unwrap_err().to_string()
+        };
+        assert_eq!(fault(r#"{"a": [{}]}"#), "a[0].name is required");
+        assert_eq!(
+            fault(r#"{"a": [{"name": 7}]}"#),
+            "a[0].name must be a string"
+        );
+        assert_eq!(fault("[]"), "the body must be a JSON object");
+        assert!(fault("{").starts_with("the body is not valid JSON"));
+        assert_eq!(
+            parse::<Item>(b"").unwrap_err().to_string(),
+            "name is required"
+        );
+    }
+}

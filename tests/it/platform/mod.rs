@@ -1,0 +1,5 @@
+//! The agent platform. With `SAPWOOD_TEST_POSTGRES` set to a server's URL, without a database,
+//! each node gets a fresh database there instead of SQLite.
+
+mod keys;
+mod support;
