@@ -4,6 +4,7 @@ mod api;
 mod db;
 mod keys;
 mod rate_limit;
+mod tasks;
 mod vault;
 
 use std::sync::Arc;

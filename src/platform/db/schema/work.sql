@@ -1,0 +1,5 @@
+CREATE TABLE tasks (
+    id TEXT PRIMARY KEY,
+    session_id TEXT,
+    details TEXT NOT NULL
+);
