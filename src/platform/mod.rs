@@ -3,9 +3,11 @@
 mod api;
 mod db;
 mod keys;
+mod memory;
 mod rate_limit;
 mod tasks;
 mod vault;
+mod wallets;
 
 use std::sync::Arc;
 
