@@ -11,6 +11,7 @@ mod outbound;
 mod principal;
 #[cfg(target_os = "linux")]
 mod socket_owner;
+mod target;
 
 pub use allow::Allow;
 pub use class::Class;
@@ -21,6 +22,7 @@ pub use key::OperatorKey;
 pub use local::LocalClient;
 pub use outbound::{Outbound, OutboundError};
 pub use principal::{Keyring, Kind as PrincipalKind, Principal};
+pub use target::Target;
 
 use crate::identity::PeerId;
 

@@ -50,6 +50,10 @@ impl Aliases {
         self.peers.lock().values().any(|named| named == peer)
     }
 
+    pub fn peer(&self, name: &str) -> Option<PeerId> {
+        self.peers.lock().get(name).copied()
+    }
+
     /// False if there is no room for another.
     async fn set(&self, Alias { name, peer }: &Alias) -> Result<bool, StoreError> {
         self.database

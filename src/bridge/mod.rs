@@ -42,6 +42,7 @@ use crate::identity::{Identity, PeerId};
 use crate::mesh::Mesh;
 use crate::store::{Database, NODE_FORMAT};
 use crate::transport::{A2A_ROUTE, INBOX_ROUTE, MCP_ROUTE, Transport};
+use crate::web::Problem;
 
 pub struct Bridge {
     id: PeerId,
@@ -140,6 +141,17 @@ impl Bridge {
 
     pub fn id(&self) -> PeerId {
         self.id
+    }
+
+    /// The node that `name` stands for: `self`, an alias or an id.
+    pub fn resolve(&self, name: &str) -> Result<PeerId, Problem> {
+        match (name, self.aliases.peer(name)) {
+            ("self", _) => Ok(self.id),
+            (_, Some(peer)) => Ok(peer),
+            _ => name.parse().map_err(|_| {
+                Problem::bad_request(format_args!("{name:.80} is no peer's id or alias"))
+            }),
+        }
     }
 
     pub fn config(&self) -> &Config {

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 pub(crate) use self::file::read_text;
 pub use self::secret::Secret;
 pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
-use crate::access::{Allow, Endpoint};
+use crate::access::{Allow, Endpoint, Target};
 use crate::identity::{Identity, PeerId};
 use crate::mesh::{GroupPassword, LanRule, LinkUri};
 
@@ -89,6 +89,7 @@ settings! {
     "conn_idle_timeout_secs" => conn_idle_timeout_secs: u32 = 300,
     "database_url" => database_url: Secret = Secret::default(),
     "encryption_key_path" => encryption_key_path: PathBuf = PathBuf::new(),
+    "mesh_allow" => mesh_allow: BTreeMap<String, Vec<Target>> = BTreeMap::new(),
     "rate_limit" => rate_limit: u32 = 120,
 }
 

@@ -4,6 +4,7 @@ mod api;
 mod db;
 mod keys;
 mod memory;
+mod peers;
 mod rate_limit;
 mod tasks;
 mod vault;

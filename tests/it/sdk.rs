@@ -2,7 +2,6 @@
 //! `tests/sdk`, and `scripts/test-sdks` installs what they need.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use futures_util::future::join_all;
@@ -16,21 +15,6 @@ const STATELESS: &str = "2026-07-28";
 /// What `mcp_server.py` can show, and the part of it that server-everything can.
 const ALL: &str = "echo,progress,sampling,elicitation,cancellation";
 const EVERYTHING: &str = "echo,progress,sampling,elicitation";
-
-fn installed(path: &str) -> PathBuf {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/sdk")
-        .join(path);
-    assert!(path.exists(), "no {path:?}: run scripts/test-sdks");
-    path
-}
-
-fn python(program: &str) -> Command {
-    let mut command = Command::new(installed(".venv/bin/python"));
-    command.arg(installed(program));
-    command.env("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false");
-    command
-}
 
 fn javascript(program: &str) -> Command {
     let mut command = Command::new("node");
@@ -48,16 +32,6 @@ fn published_server(package: &str) -> Command {
 fn words(command: &Command) -> Vec<&OsStr> {
     let program = [command.get_program()].into_iter();
     program.chain(command.get_args()).collect()
-}
-
-async fn listening(command: &mut Command, port: &Port) -> Process {
-    let mut server = Process::spawn(command);
-    eventually("the server to listen", async || {
-        server.assert_running();
-        port.is_open().then_some(())
-    })
-    .await;
-    server
 }
 
 /// A server, published as `test` to one peer on the other side of a relay.

@@ -2,4 +2,5 @@
 //! each node gets a fresh database there instead of SQLite.
 
 mod keys;
+mod sdk;
 mod support;
