@@ -58,7 +58,7 @@ impl Node {
             app.entrance().for_peers(),
         );
         let transport = Arc::new(transport);
-        let outbound = Outbound::new(addresses.clone());
+        let outbound = Outbound::new(addresses.clone(), config.outbound_allow.clone());
         let bridge = Bridge::open(
             config,
             identity,

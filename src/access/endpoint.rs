@@ -58,6 +58,13 @@ impl Endpoint {
         &self.0.origin
     }
 
+    /// As a resolver takes them: an IPv6 address has no brackets.
+    pub(super) fn host_and_port(&self) -> (&str, u16) {
+        let host = self.0.url.host_str().unwrap_or_default();
+        let port = self.0.url.port_or_known_default().unwrap_or_default();
+        (host.trim_matches(['[', ']']), port)
+    }
+
     pub(super) fn host_header(&self) -> &HeaderValue {
         &self.0.host
     }

@@ -2,6 +2,8 @@
 
 mod allow;
 mod class;
+#[cfg(feature = "platform")]
+mod clients;
 mod endpoint;
 mod grants;
 mod guard;
@@ -9,6 +11,7 @@ mod key;
 mod local;
 mod outbound;
 mod principal;
+mod reach;
 #[cfg(target_os = "linux")]
 mod socket_owner;
 mod target;
@@ -22,6 +25,7 @@ pub use key::OperatorKey;
 pub use local::LocalClient;
 pub use outbound::{Outbound, OutboundError};
 pub use principal::{Keyring, Kind as PrincipalKind, Principal};
+pub use reach::AllowedHost;
 pub use target::Target;
 
 use crate::identity::PeerId;

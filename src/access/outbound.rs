@@ -24,7 +24,7 @@ use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
-use super::Endpoint;
+use super::{AllowedHost, Endpoint, reach};
 use crate::web::causes;
 use crate::web::socket::tune;
 
@@ -32,9 +32,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Servers commonly hang up on a connection after 5 s of quiet. A request that crossed with that
 /// would fail, and could not be repeated.
-const MAX_IDLE: Duration = Duration::from_secs(4);
+pub(super) const MAX_IDLE: Duration = Duration::from_secs(4);
 const MAX_IDLE_PER_ORIGIN: usize = 256;
-const MAX_ORIGINS: usize = 1024;
+pub(super) const MAX_ORIGINS: usize = 1024;
 
 /// The sending end of a connection.
 struct Sender {
@@ -48,6 +48,11 @@ pub enum OutboundError {
     Connect(#[from] io::Error),
     #[error("that address is one of this node's own listeners")]
     OwnListener,
+    #[error(
+        "{0} is a loopback, private or link-local address: the operator can open it with \
+         `outbound_allow`"
+    )]
+    Private(String),
     #[error("{}", causes(.0))]
     Http(#[from] hyper::Error),
 }
@@ -55,21 +60,60 @@ pub enum OutboundError {
 /// The one HTTP client. It keeps connections for reuse, follows no redirect, never repeats a
 /// request that may have been sent, and never calls the node itself.
 #[derive(Clone, Default)]
-pub struct Outbound(Arc<Shared>);
+pub struct Outbound {
+    pub(super) shared: Arc<Shared>,
+    pub(super) guarded: bool,
+}
+
+type Pool = Mutex<HashMap<String, Vec<(Sender, Instant)>>>;
 
 #[derive(Default)]
-struct Shared {
+pub(super) struct Shared {
     own_listeners: Vec<SocketAddr>,
-    idle: Mutex<HashMap<String, Vec<(Sender, Instant)>>>,
+    pub allowed: Vec<AllowedHost>,
+    idle: Pool,
+    /// Kept apart, so that a connection made for the operator never serves a guarded call.
+    idle_guarded: Pool,
+    #[cfg(feature = "platform")]
+    pub clients: super::clients::Clients,
     tls: OnceCell<Arc<ClientConfig>>,
 }
 
 impl Outbound {
-    pub fn new(own_listeners: Vec<SocketAddr>) -> Self {
-        Self(Arc::new(Shared {
+    pub fn new(own_listeners: Vec<SocketAddr>, allowed: Vec<AllowedHost>) -> Self {
+        let shared = Arc::new(Shared {
             own_listeners,
+            allowed,
             ..Shared::default()
-        }))
+        });
+        Self {
+            shared,
+            guarded: false,
+        }
+    }
+
+    /// The client for URLs from a user or a model. It refuses all but public addresses and the
+    /// hosts in `outbound_allow`, before it connects.
+    pub fn guarded(&self) -> Self {
+        Self {
+            guarded: true,
+            ..self.clone()
+        }
+    }
+
+    /// The rules alone, for a client to hold without holding itself.
+    #[cfg(feature = "platform")]
+    pub(super) fn detached(&self) -> Self {
+        let shared = &self.shared;
+        Self::new(shared.own_listeners.clone(), shared.allowed.clone())
+    }
+
+    fn pool(&self) -> &Pool {
+        if self.guarded {
+            &self.shared.idle_guarded
+        } else {
+            &self.shared.idle
+        }
     }
 
     /// Sends `request`, whose URI is a path, to the server of `endpoint`. Dropping the future or
@@ -107,7 +151,7 @@ impl Outbound {
     }
 
     fn reuse(&self, endpoint: &Endpoint) -> Option<Sender> {
-        let mut idle = self.0.idle.lock();
+        let mut idle = self.pool().lock();
         let senders = idle.get_mut(endpoint.origin())?;
         let (sender, since) = senders.pop()?;
         if since.elapsed() > MAX_IDLE {
@@ -118,7 +162,7 @@ impl Outbound {
     }
 
     fn keep(&self, endpoint: &Endpoint, sender: Sender) {
-        let mut idle = self.0.idle.lock();
+        let mut idle = self.pool().lock();
         let entry = (sender, Instant::now());
         match idle.get_mut(endpoint.origin()) {
             Some(senders) if senders.len() < MAX_IDLE_PER_ORIGIN => senders.push(entry),
@@ -150,16 +194,18 @@ impl Outbound {
     }
 
     async fn connect(&self, endpoint: &Endpoint) -> Result<Sender, OutboundError> {
-        let url = endpoint.url();
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let port = url.port_or_known_default().unwrap_or_default();
-        let stream = TcpStream::connect((host, port)).await?;
+        let (host, port) = endpoint.host_and_port();
+        let stream = if self.guarded {
+            TcpStream::connect(&*reach::resolve(&self.shared.allowed, host, port).await?).await?
+        } else {
+            TcpStream::connect((host, port)).await?
+        };
         if self.is_own(stream.local_addr()?, stream.peer_addr()?) {
             return Err(OutboundError::OwnListener);
         }
         tune(&stream)?;
         let socket = stream.as_fd().try_clone_to_owned()?;
-        if url.scheme() == "http" {
+        if endpoint.url().scheme() == "http" {
             return drive(stream, socket).await;
         }
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
@@ -169,14 +215,14 @@ impl Outbound {
 
     /// The settings for TLS with the system's roots.
     pub async fn tls(&self) -> io::Result<Arc<ClientConfig>> {
-        self.0.tls.get_or_try_init(load_tls).await.cloned()
+        self.shared.tls.get_or_try_init(load_tls).await.cloned()
     }
 
     /// Judged on the connected socket, so that no name or spelling of an address slips past.
-    fn is_own(&self, source: SocketAddr, target: SocketAddr) -> bool {
+    pub(super) fn is_own(&self, source: SocketAddr, target: SocketAddr) -> bool {
         let ip = target.ip().to_canonical();
         let on_this_machine = ip.is_loopback() || ip == source.ip().to_canonical();
-        self.0.own_listeners.iter().any(|own| {
+        self.shared.own_listeners.iter().any(|own| {
             own.port() == target.port()
                 && (own.ip() == ip || own.ip().is_unspecified() && on_this_machine)
         })

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 pub(crate) use self::file::read_text;
 pub use self::secret::Secret;
 pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
-use crate::access::{Allow, Endpoint, Target};
+use crate::access::{Allow, AllowedHost, Endpoint, Target};
 use crate::identity::{Identity, PeerId};
 use crate::mesh::{GroupPassword, LanRule, LinkUri};
 
@@ -72,7 +72,7 @@ settings! {
     "also_listen" => also_listen: Vec<u16> = Vec::new(),
     "trusted_clients" => trusted_clients: Vec<Cidr> = Vec::new(),
     "allowed_hosts" => allowed_hosts: Vec<String> = Vec::new(),
-    "outbound_allow" => outbound_allow: Vec<String> = Vec::new(),
+    "outbound_allow" => outbound_allow: Vec<AllowedHost> = Vec::new(),
     "services" => services: BTreeMap<String, ServiceConfig> = BTreeMap::new(),
     "router_addr" => router_addr: String = String::new(),
     "router_port" => router_port: u16 = 9003,

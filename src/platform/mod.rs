@@ -3,6 +3,7 @@
 mod api;
 mod db;
 mod keys;
+mod mcp;
 mod memory;
 mod peers;
 mod rate_limit;
@@ -22,7 +23,7 @@ use self::api::Error;
 use self::db::{Bus, Db, Locks};
 use self::rate_limit::RateLimit;
 use self::vault::Vault;
-use crate::access::{Class, Outbound};
+use crate::access::{Class, Endpoint, Outbound};
 use crate::app::Entrance;
 use crate::bridge::Bridge;
 use crate::config::Config;
@@ -73,6 +74,17 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
 impl Platform {
     fn config(&self) -> &Config {
         self.bridge.config()
+    }
+
+    /// A client for URLs on the server of `url`. It is `guarded` if a user or a model chose that.
+    async fn http(&self, url: &str, guarded: bool) -> api::Result<reqwest::Client> {
+        let endpoint: Endpoint = url.parse()?;
+        let client = if guarded {
+            self.outbound.guarded().client(&endpoint).await
+        } else {
+            self.outbound.client(&endpoint).await
+        };
+        client.map_err(Error::bad_gateway)
     }
 
     /// Runs `task` in the background, until it ends or the node stops.
