@@ -1,5 +1,9 @@
 //! Sandbox.
 
+mod rows;
+mod service;
+mod services;
+
 use axum::Router;
 use axum::response::IntoResponse;
 
