@@ -2,6 +2,7 @@
 
 mod file;
 mod hjson;
+mod models;
 mod secret;
 mod values;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 pub(crate) use self::file::read_text;
+pub use self::models::{Account, DefaultModel, Price, Provider};
 pub use self::secret::Secret;
 pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
 use crate::access::{Allow, AllowedHost, Endpoint, Target};
@@ -91,6 +93,10 @@ settings! {
     "encryption_key_path" => encryption_key_path: PathBuf = PathBuf::new(),
     "mesh_allow" => mesh_allow: BTreeMap<String, Vec<Target>> = BTreeMap::new(),
     "rate_limit" => rate_limit: u32 = 120,
+    "model" => model: Option<DefaultModel> = None,
+    "providers" => providers: BTreeMap<Provider, Account> = BTreeMap::new(),
+    "prices" => prices: BTreeMap<String, Price> = BTreeMap::new(),
+    "model_timeout_secs" => model_timeout_secs: u32 = 300,
 }
 
 /// A config with what was found amiss in its file.
@@ -168,6 +174,7 @@ impl Config {
         fill!(bridge_addr, api_port, router_port, a2a_port, tcp_port);
         fill!(max_message_size, max_concurrent_conns);
         fill!(conn_read_timeout_secs, conn_idle_timeout_secs);
+        fill!(model_timeout_secs);
     }
 
     /// Checks what the type of `key` alone does not.

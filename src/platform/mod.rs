@@ -1,13 +1,19 @@
 //! The agent platform: hosted agents, and all that they use. It serves `/v1`.
 
+mod agents;
 mod api;
 mod db;
 mod keys;
 mod mcp;
 mod memory;
+mod models;
 mod peers;
 mod rate_limit;
+mod runs;
+mod sessions;
 mod tasks;
+mod tools;
+mod usage;
 mod vault;
 mod wallets;
 
@@ -61,6 +67,8 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     });
     let routes = Routes::new()
         .merge(keys::routes())
+        .merge(agents::routes())
+        .merge(models::routes())
         .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));
     Ok(Part {
         class: Class::Platform,

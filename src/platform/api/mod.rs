@@ -2,6 +2,7 @@
 
 mod actor;
 mod error;
+mod page;
 mod reply;
 mod request;
 pub mod stream;
@@ -9,6 +10,7 @@ mod time;
 
 pub use self::actor::{Actor, Owner, OwnerType};
 pub use self::error::{Error, Result};
+pub use self::page::Page;
 pub use self::reply::{Both, Data, Success};
 pub use self::request::{Body, MAX_BODY, Path, Query, given};
 pub use self::time::Time;

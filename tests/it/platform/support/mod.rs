@@ -2,7 +2,11 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod events;
+mod model;
 mod user;
 
+pub use self::events::{Events, kinds};
+pub use self::model::{Gate, MODEL_KEY, Model, Turn, last_text, run_body};
 pub use self::user::{User, fresh_database, platform};
 pub use crate::support::*;

@@ -1,0 +1,52 @@
+/// Declares an id that is text in JSON and in the database.
+macro_rules! text_id {
+    ($name:ident) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+        #[serde(transparent)]
+        pub struct $name(pub String);
+
+        const _: () = {
+            use $crate::platform::db::{Column, Param, Value};
+
+            impl std::ops::Deref for $name {
+                type Target = str;
+
+                fn deref(&self) -> &str {
+                    &self.0
+                }
+            }
+
+            impl std::fmt::Display for $name {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    self.0.fmt(f)
+                }
+            }
+
+            impl From<String> for $name {
+                fn from(text: String) -> Self {
+                    Self(text)
+                }
+            }
+
+            impl From<&str> for $name {
+                fn from(text: &str) -> Self {
+                    Self(text.to_owned())
+                }
+            }
+
+            impl Param for $name {
+                fn to_value(&self) -> Value {
+                    self.0.to_value()
+                }
+            }
+
+            impl Column for $name {
+                fn from_value(value: Value) -> Option<Self> {
+                    String::from_value(value).map(Self)
+                }
+            }
+        };
+    };
+}
+
+pub(in crate::platform) use text_id;

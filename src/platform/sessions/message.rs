@@ -1,0 +1,87 @@
+use genai::chat::ContentPart;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::platform::api::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    User,
+    Assistant,
+    System,
+    /// A result that answers no known call.
+    Tool,
+}
+
+/// One turn of a conversation, as it is stored.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Message {
+    pub role: Role,
+    pub text: String,
+    /// `http`, `https` and `data` URLs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+    pub at: Time,
+    /// The model failed on it. It is not sent again, lest it fail every later run too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unanswered: bool,
+    /// Signed reasoning, which providers want back until the run ends.
+    #[serde(skip)]
+    pub thoughts: Vec<ContentPart>,
+}
+
+/// A call of a tool.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// An object, or else the text that the model wrote in place of one.
+    pub input: Value,
+    /// None while it runs, and for good if the run was stopped meanwhile.
+    pub output: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_failed: bool,
+    #[serde(skip)]
+    pub signatures: Option<Vec<String>>,
+}
+
+impl Message {
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self {
+            role,
+            text: text.into(),
+            images: Vec::new(),
+            calls: Vec::new(),
+            at: Time::now(),
+            is_unanswered: false,
+            thoughts: Vec::new(),
+        }
+    }
+
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, text)
+    }
+}
+
+impl Call {
+    /// `arguments` may be JSON inside a string, as OpenAI's format has it.
+    pub fn new(id: String, name: String, arguments: Value) -> Self {
+        let input = match arguments {
+            Value::Null => Value::Object(Default::default()),
+            Value::String(text) if text.trim().is_empty() => Value::Object(Default::default()),
+            Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
+            other => other,
+        };
+        Self {
+            id,
+            name,
+            input,
+            output: None,
+            has_failed: false,
+            signatures: None,
+        }
+    }
+}
