@@ -20,12 +20,14 @@ mod router;
 mod services;
 mod topics;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::routing::{any, delete, get, post};
 use axum::{Json, Router};
+use parking_lot::Mutex;
 use tokio_util::sync::DropGuard;
 
 use self::aliases::Aliases;
@@ -51,6 +53,8 @@ pub struct Bridge {
     transport: Arc<Transport>,
     grants: Arc<Grants>,
     aliases: Aliases,
+    /// The names of the hosted agents that some peer has been granted, by id.
+    agents: Mutex<BTreeMap<String, String>>,
     contacts: Contacts,
     inbox: Arc<Inbox>,
     links: Links,
@@ -86,6 +90,7 @@ impl Bridge {
             transport,
             grants: Arc::new(Grants::load(database.clone()).await?),
             aliases: Aliases::load(database.clone()).await?,
+            agents: Mutex::default(),
             contacts: Contacts::load(database.clone()).await?,
             inbox: Inbox::open(database.clone(), spool, config.inbox_max_bytes).await?,
             services: Services::load(&config, database.clone(), outbound.clone()).await?,
@@ -164,6 +169,19 @@ impl Bridge {
 
     pub fn transport(&self) -> &Transport {
         &self.transport
+    }
+
+    /// Sets the hosted agents to list, each for the peers that have been granted it.
+    pub fn list_agents(&self, names: BTreeMap<String, String>) {
+        let before = std::mem::replace(&mut *self.agents.lock(), names.clone());
+        if before != names {
+            self.grants.recheck();
+        }
+    }
+
+    /// The other nodes, with what each offers to this one.
+    pub async fn discover(&self) -> Vec<discovery::Found> {
+        self.discovery.search(&Default::default()).await
     }
 
     /// Returns once no program that it started is left.

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use super::api::{Actor, Error, MAX_BODY, Result, Time};
 use super::db::Sql;
 use super::{Ctx, Platform};
+use crate::web::a2a::Operation;
 use crate::web::{body, jsonrpc};
 
 const WINDOW: Duration = Duration::from_secs(60);
@@ -70,16 +71,9 @@ fn is_stream(head: &Parts, outline: &Outline) -> bool {
     let method = outline.method.as_deref().unwrap_or_default();
     path.ends_with("/stream")
         || path.starts_with("/v1/logs/agents/") && super::api::stream::is_wanted(head)
-        || path.starts_with("/v1/a2a/") && STREAMING_METHODS.contains(&method)
+        || (path.starts_with("/v1/a2a/") || path.starts_with("/mesh/a2a/"))
+            && Operation::of(method).is_some_and(|(it, _)| it.streams())
 }
-
-const STREAMING_METHODS: [&str; 5] = [
-    "tasks/sendSubscribe",
-    "tasks/resubscribe",
-    "message/stream",
-    "SendStreamingMessage",
-    "SubscribeToTask",
-];
 
 async fn named_agent(head: &mut Parts, outline: Outline<'_>) -> Option<String> {
     let in_path = RawPathParams::from_request_parts(head, &()).await.ok()?;

@@ -27,6 +27,13 @@ pub fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
+/// The scheme and host at which the caller reached this node.
+pub fn origin(fields: &HeaderMap) -> String {
+    let host = text(fields, header::HOST).unwrap_or("localhost");
+    let secure = text(fields, "x-forwarded-proto") == Some("https");
+    format!("{}://{host}", if secure { "https" } else { "http" })
+}
+
 /// Whether any value of a header such as `Accept` or `Content-Type` names `token`.
 pub fn names(headers: &HeaderMap, name: impl AsHeaderName, token: &str) -> bool {
     tokens(headers, name).any(|named| named.eq_ignore_ascii_case(token))

@@ -1,5 +1,6 @@
 //! HTTP, JSON-RPC and event-stream plumbing that every part shares. It knows nothing of the mesh.
 
+pub mod a2a;
 pub mod body;
 pub mod headers;
 pub mod json;

@@ -4,7 +4,7 @@
 use axum::extract::State;
 use axum::response::Response;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderValue, Method, StatusCode, header};
 use serde_json::value::RawValue;
 
 use super::{CARD_PATHS, card};
@@ -40,6 +40,10 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
     }
     let peer = id.parse()?;
     path::confine(rest)?;
+    // A hosted agent has all that the node's own agent has, below a path of its own.
+    let hosted = path::below(rest, "/agents").filter(|below| below.len() > 1);
+    let below_agent = hosted.map_or(rest, |below| path::shift(below).1);
+    let (agent, rest) = rest.split_at(rest.len() - below_agent.len());
     let is_base = matches!(rest, "" | "/");
     let is_card = is_base || CARD_PATHS.contains(&rest);
     let asks_for_card = matches!(
@@ -64,7 +68,7 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
         _ => (rest, asks_for_card.then_some(CardIn::RpcResult)),
     };
 
-    let near = format!("/a2a/{id}");
+    let (near, far) = (format!("/a2a/{id}{agent}"), [A2A_ROUTE, agent].concat());
     let fields = call.request.headers_mut();
     // The agent cannot judge a condition or a range on the edited card.
     let edit = card_in.map(|card_in| {
@@ -72,22 +76,15 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
         fields.remove(header::RANGE);
         (
             card_in,
-            base_url(fields, &near),
+            headers::origin(fields) + &near,
             fields.remove(header::IF_NONE_MATCH),
         )
     });
-    let mut response =
-        relay::forward(bridge, peer, [A2A_ROUTE, target].concat(), call.request).await?;
+    let mut response = relay::forward(bridge, peer, [&far, target].concat(), call.request).await?;
     if let Some((card_in, base, known)) = edit.filter(|_| response.status().is_success()) {
         response = rewrite(response, card_in, &base, known).await?;
     }
-    relay::localise(response, A2A_ROUTE, &near)
-}
-
-fn base_url(fields: &HeaderMap, near: &str) -> String {
-    let host = headers::text(fields, header::HOST).unwrap_or("localhost");
-    let secure = headers::text(fields, "x-forwarded-proto") == Some("https");
-    format!("{}://{host}{near}", if secure { "https" } else { "http" })
+    relay::localise(response, &far, &near)
 }
 
 async fn rewrite(

@@ -8,8 +8,8 @@ use crate::bridge::Bridge;
 use crate::bridge::gossip::wire;
 use crate::config::check_service_name;
 
-/// Room for the most services that a node can publish, with the longest names.
-pub const MAX_LISTING: usize = 160 << 10;
+/// Room for the most services and agents that a node can list, with the longest names.
+pub const MAX_LISTING: usize = 384 << 10;
 const MAX_ITEMS: usize = 1024;
 const MAX_LABEL: usize = 128;
 
@@ -37,19 +37,26 @@ pub struct Offer {
 }
 
 impl Listing {
-    /// Hosted agents belong here and in [`Offer::of`], filtered as services are.
     fn new(bridge: &Bridge, services: Vec<String>) -> Self {
-        let mut name = bridge.config.name.replace(char::is_control, " ");
-        name.truncate(name.floor_char_boundary(MAX_LABEL));
         Self {
-            name,
+            name: label(&bridge.config.name),
             services,
             agents: Vec::new(),
         }
     }
 
     pub fn for_caller(bridge: &Bridge, caller: Caller) -> Self {
-        Self::new(bridge, bridge.services.usable_by(caller, &bridge.grants))
+        let (agents, nobody) = (bridge.agents.lock(), Allow::Only(Default::default()));
+        let granted = (agents.iter())
+            .filter(|(id, _)| (bridge.grants).permit(caller, &Scope::Agent((*id).clone()), &nobody))
+            .map(|(id, name)| Agent {
+                id: id.clone(),
+                name: label(name),
+            });
+        Self {
+            agents: granted.take(MAX_ITEMS).collect(),
+            ..Self::new(bridge, bridge.services.usable_by(caller, &bridge.grants))
+        }
     }
 
     /// Whether another node's listing keeps to the limits that ours does.
@@ -60,6 +67,12 @@ impl Listing {
             && (self.services.iter()).all(|name| check_service_name(name).is_ok())
             && (self.agents.iter()).all(|agent| is_label(&agent.id) && is_label(&agent.name))
     }
+}
+
+fn label(name: &str) -> String {
+    let mut label = name.replace(char::is_control, " ");
+    label.truncate(label.floor_char_boundary(MAX_LABEL));
+    label
 }
 
 impl Offer {
@@ -82,10 +95,11 @@ impl Offer {
         if wire::encode(&listing).len() > MAX_GOSSIPED_LISTING {
             listing.services.clear();
         }
+        let agents = bridge.agents.lock();
         Self {
-            partial: listing.services.len() < services.len(),
+            partial: listing.services.len() < services.len() || !agents.is_empty(),
             listing: Some(listing),
-            terms: wire::encode(&(lists, &grants)).into(),
+            terms: wire::encode(&(lists, &grants, &*agents)).into(),
         }
     }
 }

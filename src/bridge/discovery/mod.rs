@@ -28,7 +28,7 @@ use tokio::time::{Instant, sleep, timeout};
 use self::directory::Directory;
 use self::listing::Offer;
 use self::record::{RENEW_AFTER, Record};
-pub use self::roll::{LISTING_ROUTE, answer_listing, discover};
+pub use self::roll::{Found, LISTING_ROUTE, answer_listing, discover};
 pub use self::sync::{SYNC_ROUTE, answer_sync};
 use super::Bridge;
 use super::gossip::{Gossip, Members, Membership, Spread, SwarmId, wire};

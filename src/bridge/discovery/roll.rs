@@ -26,7 +26,7 @@ pub const LISTING_ROUTE: &str = "/mesh/listing";
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Search {
     service: Option<String>,
 }
@@ -47,35 +47,16 @@ pub struct Roll {
 }
 
 #[derive(Serialize)]
-struct Found {
-    public_key: PeerId,
+pub struct Found {
+    pub public_key: PeerId,
     #[serde(flatten)]
-    listing: Listing,
+    pub listing: Listing,
     last_seen: DateTime<Utc>,
 }
 
 pub async fn discover(State(bridge): Ctx, Query(search): Query<Search>) -> Json<Roll> {
-    let discovery = &bridge.discovery;
-    discovery.introduced().await;
-    let deadline = Instant::now() + MAX_WAIT;
-    while let (checked, Some(until)) = (discovery.checked.notified(), discovery.check_all(&search))
-        && Instant::now() < deadline
-    {
-        let _ = timeout_at(until.min(deadline), checked).await;
-    }
-
-    let (now, mut others) = (Instant::now(), discovery.directory.others.lock());
-    let found = others.current(now).filter_map(|(public_key, entry)| {
-        let (listing, last_seen) = entry.presence.shown(now, &entry.record)?;
-        search.matches(listing).then(|| Found {
-            public_key,
-            listing: listing.clone(),
-            last_seen,
-        })
-    });
-    Json(Roll {
-        nodes: found.collect(),
-    })
+    let nodes = bridge.discovery.search(&search).await;
+    Json(Roll { nodes })
 }
 
 pub async fn answer_listing(
@@ -89,6 +70,27 @@ pub async fn answer_listing(
 }
 
 impl Discovery {
+    pub async fn search(self: &Arc<Self>, search: &Search) -> Vec<Found> {
+        self.introduced().await;
+        let deadline = Instant::now() + MAX_WAIT;
+        while let (checked, Some(until)) = (self.checked.notified(), self.check_all(search))
+            && Instant::now() < deadline
+        {
+            let _ = timeout_at(until.min(deadline), checked).await;
+        }
+
+        let (now, mut others) = (Instant::now(), self.directory.others.lock());
+        let found = others.current(now).filter_map(|(public_key, entry)| {
+            let (listing, last_seen) = entry.presence.shown(now, &entry.record)?;
+            search.matches(listing).then(|| Found {
+                public_key,
+                listing: listing.clone(),
+                last_seen,
+            })
+        });
+        found.collect()
+    }
+
     /// Starts the checks that are due, and says until when any is worth waiting for.
     fn check_all(self: &Arc<Self>, search: &Search) -> Option<Instant> {
         let (now, mut others) = (Instant::now(), self.directory.others.lock());

@@ -51,24 +51,34 @@ impl Locks {
 
     /// On one node, callers get the lock in the order in which they asked.
     pub async fn acquire(&self, name: &str) -> Result<Lock> {
-        let mut lock = Lock {
-            local: Some(self.entry(name).lock_owned().await),
-            session: None,
-        };
-        let Some(server) = &self.server else {
-            return Ok(lock);
-        };
+        let mut lock = Lock::new(self.entry(name).lock_owned().await);
         // One connection holds all of this node's locks, so it must never wait for one.
-        let take = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))";
-        loop {
-            let session = lock.session.insert(server.session().await?);
-            let taken = Box::pin(session.query_one(take, &[&name])).await;
-            if taken.map_err(failure)?.get(0) {
-                return Ok(lock);
-            }
-            lock.session = None;
+        while !self.extend(&mut lock, name).await? {
             tokio::time::sleep(RETRY).await;
         }
+        Ok(lock)
+    }
+
+    /// `None` if it is held, here or on another node.
+    pub async fn try_acquire(&self, name: &str) -> Result<Option<Lock>> {
+        let Ok(mut lock) = self.entry(name).try_lock_owned().map(Lock::new) else {
+            return Ok(None);
+        };
+        Ok(self.extend(&mut lock, name).await?.then_some(lock))
+    }
+
+    /// Makes a lock that is held on this node hold on all, unless another has it.
+    async fn extend(&self, lock: &mut Lock, name: &str) -> Result<bool> {
+        let Some(server) = &self.server else {
+            return Ok(true);
+        };
+        // Set first, so that a caller who leaves in the middle still lets go.
+        let session = lock.session.insert(server.session().await?);
+        let take = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))";
+        let taken = Box::pin(session.query_one(take, &[&name])).await;
+        let is_taken: bool = taken.map_err(failure)?.get(0);
+        lock.session.take_if(|_| !is_taken);
+        Ok(is_taken)
     }
 
     fn entry(&self, name: &str) -> Arc<tokio::sync::Mutex<Entry>> {
@@ -81,6 +91,15 @@ impl Locks {
             table.insert(name.to_owned(), Arc::downgrade(&entry));
             entry
         })
+    }
+}
+
+impl Lock {
+    fn new(local: OwnedMutexGuard<Entry>) -> Self {
+        Self {
+            local: Some(local),
+            session: None,
+        }
     }
 }
 
