@@ -190,22 +190,30 @@ impl Grants {
         self.changes.subscribe()
     }
 
-    /// Runs `exchange` if `permitted` passes, and cuts it off, body included, once it fails.
-    pub async fn while_permitted(
-        &self,
-        permitted: impl Fn() -> Result<(), Problem> + Send + 'static,
-        exchange: impl Future<Output = Result<Response, Problem>>,
-    ) -> Result<Response, Problem> {
+    /// Waits until `permitted`, which must have passed just now, fails.
+    pub fn refusal<F>(&self, permitted: F) -> impl Future<Output = Problem> + use<F>
+    where
+        F: Fn() -> Result<(), Problem>,
+    {
         let mut changes = self.changes.subscribe();
-        permitted()?;
-        let mut refusal = Box::pin(async move {
+        async move {
             while changes.changed().await.is_ok() {
                 if let Err(refusal) = permitted() {
                     return refusal;
                 }
             }
             Problem::busy("the node is stopping")
-        });
+        }
+    }
+
+    /// Runs `exchange` if `permitted` passes, and cuts it off, body included, once it fails.
+    pub async fn while_permitted(
+        &self,
+        permitted: impl Fn() -> Result<(), Problem> + Send + 'static,
+        exchange: impl Future<Output = Result<Response, Problem>>,
+    ) -> Result<Response, Problem> {
+        permitted()?;
+        let mut refusal = Box::pin(self.refusal(permitted));
         let response = tokio::select! {
             biased;
             refusal = &mut refusal => return Err(refusal),

@@ -82,17 +82,21 @@ impl Api {
 
     /// Reads a response whole. One that is no success becomes an error with the node's reason.
     pub async fn read(response: Response) -> anyhow::Result<http::Response<Bytes>> {
+        /// Each API has the reason in a member of its own.
         #[derive(serde::Deserialize)]
         struct Failure {
-            error: String,
+            message: Option<String>,
+            detail: Option<String>,
+            error: Option<String>,
         }
         let (head, content) = response.into_parts();
         let content = body::read_reply(content, usize::MAX).await?;
         if head.status.is_success() {
             return Ok(http::Response::from_parts(head, content));
         }
-        let reason = match jsonrpc::from_object(&content) {
-            Some(Failure { error }) => error,
+        let failure = jsonrpc::from_object::<Failure>(&content);
+        let reason = match failure.and_then(|it| it.message.or(it.detail).or(it.error)) {
+            Some(reason) => reason,
             None => format!("{} ({})", jsonrpc::complaint(&content), head.status),
         };
         Err(Exit::for_status(head.status).because(reason))

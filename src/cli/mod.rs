@@ -1,5 +1,7 @@
 //! The command line. Apart from running the node, each command is a client of its HTTP API.
 
+#[cfg(feature = "platform")]
+mod agent;
 mod aliases;
 mod api;
 mod call;
@@ -99,6 +101,10 @@ enum Command {
     Unserve(serve::Unserve),
     /// Act as a stdio MCP server that stands for a peer's service
     Connect(connect::Connect),
+    /// Make hosted agents, and talk to them
+    #[cfg(feature = "platform")]
+    #[command(subcommand)]
+    Agent(agent::Agent),
     /// Let a peer use something
     Grant(grants::Grant),
     /// Stop a peer from using something, at once
@@ -129,7 +135,7 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
     };
     match command {
         #[cfg(feature = "demo")]
-        Command::Demo { once } => crate::demo::run(once).await,
+        Command::Demo { once } => crate::demo::run(load()?.config, once).await,
         Command::Id => identity::id(&load()?.config, arguments.json),
         Command::Key => identity::key(&load()?.config, arguments.json),
         Command::Status => status::run(&client().await?).await,
@@ -146,6 +152,8 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Serve(serve) => serve.run(&client().await?).await,
         Command::Unserve(unserve) => unserve.run(&client().await?.api).await,
         Command::Connect(connect) => connect.run(arguments.config.as_deref()).await,
+        #[cfg(feature = "platform")]
+        Command::Agent(agent) => agent.run(&client().await?).await,
         Command::Grant(grant) => grant.run(&client().await?).await,
         Command::Revoke(revoke) => revoke.run(&client().await?).await,
         Command::Grants => grants::list(&client().await?).await,

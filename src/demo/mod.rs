@@ -1,5 +1,7 @@
 //! `sapwood demo`: three nodes in a line on loopback, and real calls from one end to the other.
 
+#[cfg(feature = "platform")]
+mod agents;
 pub mod weather;
 
 use std::path::Path;
@@ -17,9 +19,13 @@ use crate::identity::PeerId;
 use crate::node::Node;
 use crate::web::headers;
 
-pub(crate) async fn run(once: bool) -> anyhow::Result<()> {
+/// Of the user's `config`, it takes only the settings for models.
+pub(crate) async fn run(config: Config, once: bool) -> anyhow::Result<()> {
     let interrupted = interrupted()?;
     let folder = tempfile::Builder::new().prefix("sapwood-demo-").tempdir()?;
+    let start = async |state_dir: &Path, relay: Option<&Node>, api_port| {
+        Node::start(settings(&config, state_dir, relay, api_port)?).await
+    };
     let relay = start(&folder.path().join("relay"), None, 0).await?;
     let far = start(&folder.path().join("far"), Some(&relay), 0).await?;
     // The usual port, if it is free, so that the examples in the docs work as they stand.
@@ -38,9 +44,31 @@ pub(crate) async fn run(once: bool) -> anyhow::Result<()> {
         far: Api::at(&far.address().to_string())?,
         peer: far.id(),
     };
-    tour.publish().await?;
+    let weather = tour.publish().await?;
     tour.message().await?;
     tour.calls().await?;
+    #[cfg(feature = "platform")]
+    if config.model.is_some() {
+        let host = |name, node: &Node| {
+            let config = settings(
+                &config,
+                &folder.path().join(name),
+                None,
+                node.address().port(),
+            )?;
+            let key = crate::access::OperatorKey::load(&crate::store::StateDir::open(&config)?)?;
+            let api = Api::of_node(&config, Some(&key))?;
+            anyhow::Ok(agents::Host { id: node.id(), api })
+        };
+        let hosts = [
+            host("near", &near)?,
+            host("relay", &relay)?,
+            host("far", &far)?,
+        ];
+        agents::tour(hosts, &weather).await?;
+    } else {
+        println!("\nWith a `model` in the config, agents on these nodes would now work together.");
+    }
     tour.suggest();
     if !once {
         println!("\nThe nodes keep running. Press Ctrl-C to stop them.");
@@ -50,18 +78,25 @@ pub(crate) async fn run(once: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Starts a node that dials `relay`, or with none, the relay itself.
-async fn start(state_dir: &Path, relay: Option<&Node>, api_port: u16) -> anyhow::Result<Node> {
+/// Those of a node that dials `relay`, or with none, of the relay itself.
+fn settings(
+    users: &Config,
+    state_dir: &Path,
+    relay: Option<&Node>,
+    api_port: u16,
+) -> anyhow::Result<Config> {
     let mut config = Config {
         state_dir: state_dir.to_owned(),
         api_port,
+        model: users.model.clone(),
+        providers: users.providers.clone(),
         ..Config::default()
     };
     match relay {
         Some(relay) => config.peers = relay.listening(),
         None => config.listen.push("tls://127.0.0.1:0".parse()?),
     }
-    Node::start(config).await
+    Ok(config)
 }
 
 /// Everything here goes through the nodes' HTTP bridges, as any program's calls would.
@@ -72,14 +107,15 @@ struct Tour {
 }
 
 impl Tour {
-    async fn publish(&self) -> anyhow::Result<()> {
+    /// Gives the server's URL.
+    async fn publish(&self) -> anyhow::Result<String> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let endpoint = format!("http://{}/mcp", listener.local_addr()?);
         tokio::spawn(axum::serve(listener, weather::router()).into_future());
         let registration = json!({ "service": "weather", "endpoint": endpoint });
         self.far.post::<Value>("/register", &registration).await?;
         println!("\nFar publishes the MCP server at {endpoint} as \"weather\". From near:\n");
-        Ok(())
+        Ok(endpoint)
     }
 
     async fn message(&self) -> anyhow::Result<()> {

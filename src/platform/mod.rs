@@ -1,5 +1,6 @@
 //! The agent platform: hosted agents, and all that they use. It serves `/v1`.
 
+mod a2a;
 mod agents;
 mod api;
 mod db;
@@ -45,6 +46,7 @@ struct Platform {
     locks: Locks,
     vault: Vault,
     rate_limit: RateLimit,
+    a2a: a2a::Running,
 }
 
 /// The state that every handler takes.
@@ -61,11 +63,14 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         stop: context.stop.clone(),
         vault: Vault::open(config, context.state, &db).await?,
         rate_limit: RateLimit::new(config.rate_limit),
+        a2a: a2a::Running::default(),
         db,
         bus,
         locks,
     });
+    platform.spawn(a2a::keep_listed(platform.clone()));
     let routes = Routes::new()
+        .merge(a2a::routes())
         .merge(keys::routes())
         .merge(agents::routes())
         .merge(models::routes())

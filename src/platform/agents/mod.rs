@@ -18,6 +18,9 @@ use crate::config::Secret;
 
 text_id!(AgentId);
 
+/// The topic on which an agent's change or deletion is announced.
+pub const CHANGES: &str = "agents";
+
 /// Its serialised form is the stored one, not a reply.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]

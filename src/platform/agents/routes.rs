@@ -172,6 +172,7 @@ async fn update(
         .execute(store, &[&id, &Json(&agent), &agent.sealed_key])
         .await?;
     transaction.commit().await?;
+    platform.bus.publish(super::CHANGES, &id);
     Ok(Both(Shown::new(&platform, agent)))
 }
 
@@ -184,5 +185,6 @@ async fn remove(State(platform): Ctx, actor: Actor, Path(id): Path<AgentId>) -> 
     }
     let delete = "DELETE FROM agents WHERE id = $1 RETURNING id";
     platform.db.all_long::<AgentId>(delete, &[&id]).await?;
+    platform.bus.publish(super::CHANGES, &id);
     Ok(Success)
 }

@@ -1,10 +1,15 @@
 //! The one gate through which the platform calls the mesh. A call speaks as this node, so it is
 //! for the operator's agents, and for other principals only where `mesh_allow` names the target.
 
+mod delegation;
+mod tools;
+
 use axum::response::Response;
 use bytes::Bytes;
 use http::{HeaderMap, Method, header};
 
+pub(super) use self::delegation::delegate;
+pub(super) use self::tools::{DELEGATE, DISCOVER};
 use super::Platform;
 use super::api::{Error, Owner, Result};
 use crate::access::Caller;
@@ -21,6 +26,10 @@ pub fn permit(platform: &Platform, owner: &Owner, target: &Target) -> Result<()>
     let peer = platform.bridge.resolve(&target.peer);
     if owner.is_operator() {
         return Ok(peer.map(drop)?);
+    }
+    // An agent on this node is called with the owner's own rights.
+    if target.agent().is_some() && peer.as_ref().ok() == Some(&platform.bridge.id()) {
+        return Ok(());
     }
     // Whether an alias exists is the operator's own affair.
     let is_named = |allowed: &Target| {
@@ -74,6 +83,7 @@ async fn post(
     let fields = HeaderMap::from_iter([(header::CONTENT_TYPE, headers::JSON)]);
     let mut request = web::request(Method::POST, path::to_uri(route)?, fields, message);
     request.extensions_mut().insert(caller_for(owner));
+    request.extensions_mut().insert(owner.actor().0);
     let response = platform.bridge.transport().exchange(peer, request).await;
     let response =
         response.map_err(|error| Error::bad_gateway(format_args!("{target}: {error}")))?;

@@ -12,6 +12,8 @@ use crate::platform::api::{Owner, Result};
 
 #[rustfmt::skip]
 pub(super) const ALL: &[&Builtin] = &[
+    &crate::platform::peers::DISCOVER,
+    &crate::platform::peers::DELEGATE,
 ];
 
 pub type Offer<'a> = BoxFuture<'a, Result<bool>>;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use self::builtin::Builtin;
+pub use self::builtin::{Builtin, Offer};
 pub use self::toolbox::{Selection, Spec, Toolbox};
 use super::Platform;
 use super::agents::AgentId;

@@ -1,6 +1,9 @@
 //! The agent platform. With `SAPWOOD_TEST_POSTGRES` set to a server's URL, without a database,
 //! each node gets a fresh database there instead of SQLite.
 
+mod a2a;
+mod cli;
 mod keys;
+mod peers;
 mod sdk;
 mod support;

@@ -1,6 +1,7 @@
 //! The platform's own SDK, and the other outside programs in `tests/sdk/platform`.
 //! `scripts/test-platform` installs them.
 
+mod a2a;
 mod keys;
 
 use std::process::Command;
