@@ -21,6 +21,8 @@ mod serve;
 mod status;
 mod text;
 mod topics;
+#[cfg(feature = "platform")]
+mod wallet;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -105,6 +107,10 @@ enum Command {
     #[cfg(feature = "platform")]
     #[command(subcommand)]
     Agent(agent::Agent),
+    /// Export the key of an agent's wallet
+    #[cfg(feature = "platform")]
+    #[command(subcommand)]
+    Wallet(wallet::Wallet),
     /// Let a peer use something
     Grant(grants::Grant),
     /// Stop a peer from using something, at once
@@ -154,6 +160,8 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Connect(connect) => connect.run(arguments.config.as_deref()).await,
         #[cfg(feature = "platform")]
         Command::Agent(agent) => agent.run(&client().await?).await,
+        #[cfg(feature = "platform")]
+        Command::Wallet(wallet) => wallet.run(&client().await?).await,
         Command::Grant(grant) => grant.run(&client().await?).await,
         Command::Revoke(revoke) => revoke.run(&client().await?).await,
         Command::Grants => grants::list(&client().await?).await,

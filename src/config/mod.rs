@@ -1,5 +1,7 @@
 //! The node's settings. `docs/configuration.md` describes each key.
 
+mod chains;
+mod embeddings;
 mod file;
 mod hjson;
 mod models;
@@ -13,6 +15,8 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+pub use self::chains::{ChainConfig, ChainId, ContractAddress};
+pub use self::embeddings::{EmbeddingProvider, Embeddings};
 pub(crate) use self::file::read_text;
 pub use self::models::{Account, DefaultModel, Price, Provider};
 pub use self::secret::Secret;
@@ -92,6 +96,8 @@ settings! {
     "database_url" => database_url: Secret = Secret::default(),
     "encryption_key_path" => encryption_key_path: PathBuf = PathBuf::new(),
     "mesh_allow" => mesh_allow: BTreeMap<String, Vec<Target>> = BTreeMap::new(),
+    "embeddings" => embeddings: Embeddings = Embeddings::Hub,
+    "chains" => chains: BTreeMap<ChainId, ChainConfig> = BTreeMap::new(),
     "rate_limit" => rate_limit: u32 = 120,
     "model" => model: Option<DefaultModel> = None,
     "providers" => providers: BTreeMap<Provider, Account> = BTreeMap::new(),

@@ -46,6 +46,8 @@ struct Platform {
     locks: Locks,
     vault: Vault,
     rate_limit: RateLimit,
+    memories: memory::Memories,
+    courier: wallets::Courier,
     a2a: a2a::Running,
 }
 
@@ -64,14 +66,20 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         vault: Vault::open(config, context.state, &db).await?,
         rate_limit: RateLimit::new(config.rate_limit),
         a2a: a2a::Running::default(),
+        memories: memory::Memories::default(),
+        courier: wallets::Courier::default(),
         db,
         bus,
         locks,
     });
     platform.spawn(a2a::keep_listed(platform.clone()));
+    memory::start(&platform);
+    wallets::start(&platform);
     let routes = Routes::new()
         .merge(a2a::routes())
         .merge(keys::routes())
+        .merge(memory::routes())
+        .merge(wallets::routes())
         .merge(agents::routes())
         .merge(models::routes())
         .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));

@@ -143,6 +143,15 @@ impl Db {
         work.await.map_err(crate::web::Problem::from)?
     }
 
+    /// Waits until what has been committed would outlive a power cut, as it always does on
+    /// PostgreSQL.
+    pub async fn flush(&self) -> Result<()> {
+        if !self.is_shared() {
+            self.all_long::<i64>("PRAGMA wal_checkpoint", &[]).await?;
+        }
+        Ok(())
+    }
+
     /// Whether other nodes may be using it too.
     pub fn is_shared(&self) -> bool {
         matches!(self, Self::Postgres(_))

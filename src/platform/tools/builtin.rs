@@ -14,6 +14,10 @@ use crate::platform::api::{Owner, Result};
 pub(super) const ALL: &[&Builtin] = &[
     &crate::platform::peers::DISCOVER,
     &crate::platform::peers::DELEGATE,
+    &crate::platform::memory::tools::REMEMBER,
+    &crate::platform::memory::tools::SEARCH,
+    &crate::platform::wallets::tools::BALANCE,
+    &crate::platform::wallets::tools::TRANSFER,
 ];
 
 pub type Offer<'a> = BoxFuture<'a, Result<bool>>;

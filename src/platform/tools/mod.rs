@@ -28,6 +28,12 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// For a tool that works on what an agent has.
+    pub fn own_agent(&self) -> Result<&AgentId> {
+        let none = || Error::bad_request("this tool works only for an agent: give an agentId");
+        self.agent.as_ref().ok_or_else(none)
+    }
+
     pub fn new(owner: Owner) -> Self {
         Self {
             owner,

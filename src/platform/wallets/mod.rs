@@ -1,12 +1,22 @@
 //! Agents' wallets on EVM chains.
+//!
+//! All that changes a wallet's transfers or limits holds that wallet's lock. A transaction is
+//! stored before it is broadcast, and a transfer is signed at most once.
 
-use std::sync::Arc;
+mod amount;
+mod approvals;
+mod chain;
+mod courier;
+mod ledger;
+mod limits;
+mod payment;
+mod routes;
+mod rpc;
+mod signing;
+pub mod tools;
+mod transfer;
+mod wallet;
 
-use super::Platform;
-use super::api::Result;
-use super::db::{Param, Sql};
-
-pub async fn has_active(platform: &Arc<Platform>, agent: &impl Param) -> Result<bool> {
-    let find = "SELECT active FROM wallets WHERE agent_id = $1 AND active = 1 LIMIT 1";
-    Ok(platform.db.first(find, &[agent]).await?.unwrap_or(false))
-}
+pub use self::courier::{Courier, start};
+pub use self::routes::routes;
+pub use self::wallet::has_active;

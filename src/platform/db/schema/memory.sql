@@ -2,7 +2,8 @@
 -- revision under this row's lock, so revisions commit in order and a node's index can catch up.
 CREATE TABLE memory_banks (
     agent_id TEXT PRIMARY KEY REFERENCES agents (id) ON DELETE CASCADE,
-    revision BIGINT NOT NULL
+    revision BIGINT NOT NULL,
+    size BIGINT NOT NULL
 );
 
 CREATE TABLE memories (
@@ -13,12 +14,11 @@ CREATE TABLE memories (
     active BIGINT NOT NULL,
     kind TEXT NOT NULL,
     importance DOUBLE PRECISION NOT NULL,
-    created_at BIGINT NOT NULL,
     access_count BIGINT NOT NULL,
     accessed_at BIGINT,
     -- A digest of the content, by which an agent avoids remembering one thing twice.
     digest BYTEA NOT NULL,
-    -- The model that made `vector`, or '' while there is none.
+    -- The model that made `vector` or refused the text, or '' until one has.
     model TEXT NOT NULL,
     details TEXT NOT NULL,
     vector BYTEA

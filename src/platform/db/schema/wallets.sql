@@ -2,6 +2,7 @@
 CREATE TABLE wallets (
     id TEXT PRIMARY KEY,
     agent_id TEXT NOT NULL,
+    -- Counts only once the agent is gone.
     owner TEXT NOT NULL,
     active BIGINT NOT NULL,
     details TEXT NOT NULL,
@@ -19,18 +20,17 @@ CREATE TABLE spending_limits (
 CREATE TABLE transfers (
     id TEXT PRIMARY KEY,
     wallet_id TEXT NOT NULL REFERENCES wallets (id),
-    idempotency_key TEXT,
+    -- A digest of the agent's id and the caller's key.
+    idempotency_key BYTEA UNIQUE,
     status TEXT NOT NULL,
-    -- Set while the transfer counts against a spending limit.
+    token TEXT NOT NULL,
+    -- Set if the transfer counts against a spending limit.
     charged_at BIGINT,
-    -- These two are set from the signing until the chain has mined it, or another in its place.
+    -- Set from the signing until the chain has mined or refused it.
     nonce BIGINT,
-    signed BYTEA,
     details TEXT NOT NULL,
-    UNIQUE (wallet_id, idempotency_key)
+    UNIQUE (wallet_id, nonce)
 );
 CREATE INDEX transfers_by_wallet ON transfers (wallet_id, id);
-CREATE INDEX transfers_by_status ON transfers (wallet_id, status, id);
-CREATE INDEX transfers_by_charge ON transfers (wallet_id, charged_at);
-CREATE INDEX transfers_by_nonce ON transfers (wallet_id, nonce);
-CREATE INDEX transfers_unsent ON transfers (wallet_id) WHERE status = 'signed';
+CREATE INDEX transfers_by_status ON transfers (status, wallet_id, id);
+CREATE INDEX transfers_by_charge ON transfers (wallet_id, token, charged_at);

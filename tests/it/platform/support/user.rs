@@ -13,6 +13,7 @@ pub fn platform() -> Spec {
     sapwood()
         .set("outbound_allow", ["127.0.0.1"])
         .set("rate_limit", 0)
+        .set("embeddings", "none")
         .set("database_url", fresh_database())
 }
 
