@@ -9,7 +9,7 @@ use clap::error::ErrorKind;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::config::Loaded;
@@ -74,6 +74,8 @@ fn start_logging() -> anyhow::Result<()> {
             .context("SAPWOOD_LOG takes a level, or sapwood=LEVEL")?,
         Err(_) => Targets::new().with_target("sapwood", Level::INFO),
     };
+    // The model client logs what providers send, which may quote a key.
+    let filter = filter.with_target("genai", LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())

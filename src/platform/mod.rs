@@ -5,6 +5,7 @@ mod agents;
 mod api;
 mod db;
 mod keys;
+mod logs;
 mod mcp;
 mod memory;
 mod models;
@@ -48,6 +49,7 @@ struct Platform {
     rate_limit: RateLimit,
     memories: memory::Memories,
     courier: wallets::Courier,
+    runs: runs::Runs,
     a2a: a2a::Running,
 }
 
@@ -65,6 +67,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         stop: context.stop.clone(),
         vault: Vault::open(config, context.state, &db).await?,
         rate_limit: RateLimit::new(config.rate_limit),
+        runs: runs::Runs::default(),
         a2a: a2a::Running::default(),
         memories: memory::Memories::default(),
         courier: wallets::Courier::default(),
@@ -82,6 +85,10 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         .merge(wallets::routes())
         .merge(agents::routes())
         .merge(models::routes())
+        .merge(sessions::routes())
+        .merge(runs::routes())
+        .merge(usage::routes())
+        .merge(logs::routes())
         .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));
     Ok(Part {
         class: Class::Platform,

@@ -1,23 +1,54 @@
 //! Runs: an agent's model and tools at work on a session, until the model answers in text.
 
+mod digest;
 mod feed;
+mod input;
+mod prompt;
+mod replay;
+mod routes;
+mod window;
+mod work;
 
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use self::digest::Aside;
 pub use self::feed::Event;
 use self::feed::Feed;
+use self::replay::Replays;
+pub(super) use self::routes::routes;
+use self::work::Work;
 use super::agents::{Agent, text_id};
-use super::api::{Error, Owner, Result};
+use super::api::{Error, Owner, Result, new_id};
+use super::logs::{Log, Status};
+use super::models::Model;
 pub use super::sessions::Message;
-use super::sessions::SessionId;
-use super::usage::Usage;
+use super::sessions::{self, NewSession, SessionId};
+use super::usage::{Account, Purpose, Usage};
 use super::{Platform, tools};
 
+/// At once, counting those that wait for their session.
+const MAX_RUNS: usize = 4096;
+
 text_id!(RunId);
+
+pub struct Runs {
+    room: Arc<Semaphore>,
+    replays: Replays,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self {
+            room: Semaphore::new(MAX_RUNS).into(),
+            replays: Replays::default(),
+        }
+    }
+}
 
 /// What to run. The caller has checked that the initiator may.
 pub struct Order {
@@ -97,15 +128,68 @@ impl Run {
     }
 }
 
-pub(super) async fn start(_platform: &Arc<Platform>, _order: Order) -> Result<Run> {
-    Err(Error::bad_gateway("no model is set up"))
+pub(super) async fn start(platform: &Arc<Platform>, mut order: Order) -> Result<Run> {
+    let seat = platform.runs.room.clone().try_acquire_owned();
+    let seat =
+        seat.map_err(|_| Error::too_many(format_args!("this node has {MAX_RUNS} runs going"), 1))?;
+    let agent = &order.agent;
+    if let Some(id) = &order.session
+        && sessions::get(platform, id).await?.agent_id != agent.id
+    {
+        return Err(Error::bad_request(
+            "sessionId names another agent's session",
+        ));
+    }
+    let model = match Model::of(platform, agent) {
+        Ok(model) => model,
+        Err(error) => {
+            // For a run that nobody waits for, the log is the only sign.
+            let mut log = Log::of_run(agent, Status::Error, &error.message);
+            log.session_id = order.session;
+            log.store(&platform.db).await?;
+            log.announce(platform, &agent.owner);
+            return Err(error);
+        }
+    };
+    let session_id = match order.session.take() {
+        Some(id) => id,
+        None => {
+            let new = NewSession {
+                initiator: Some(order.initiator.clone()),
+                title: Some(prompt::title(&order.messages)),
+                parent: order.parent.take(),
+                ..NewSession::default()
+            };
+            sessions::open(platform, agent, new).await?.id
+        }
+    };
+    let run = Run {
+        id: new_id().into(),
+        feed: Feed::begin(&session_id),
+        session_id,
+        cancelled: CancellationToken::new(),
+    };
+    let work = Box::new(Work::new(platform, order, model, run.clone())).perform();
+    platform.spawn(async move {
+        work.await;
+        drop(seat);
+    });
+    Ok(run)
 }
 
 /// One answer from the operator's default model, with no agent, session or tools.
-pub(super) async fn ask(
-    _platform: &Arc<Platform>,
-    _owner: &Owner,
-    _prompt: &str,
-) -> Result<String> {
-    Err(Error::bad_gateway("no model is set up"))
+pub(super) async fn ask(platform: &Arc<Platform>, owner: &Owner, prompt: &str) -> Result<String> {
+    let aside = Aside {
+        platform: platform.clone(),
+        model: Model::default_of(platform)?,
+        account: Account {
+            owner: owner.clone(),
+            agent_id: None,
+            session_id: None,
+            task_id: None,
+            initiator: owner.id.clone(),
+            trace_id: new_id().into(),
+        },
+    };
+    aside.ask(Purpose::Run, "", prompt.to_owned()).await
 }

@@ -1,10 +1,15 @@
 //! Sessions: the conversations that agents have.
 
+mod conversation;
+mod history;
 mod message;
+mod routes;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::conversation::Conversation;
 pub use self::message::{Call, Message, Role};
+pub(super) use self::routes::routes;
 use super::Platform;
 use super::agents::{Agent, AgentId, text_id};
 use super::api::{Actor, Error, Owner, OwnerType, Result, Time, new_id};

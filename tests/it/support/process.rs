@@ -26,6 +26,12 @@ pub fn sapwood_command(dir: &Path) -> Command {
         .env("HOME", dir)
         .env_remove("XDG_DATA_HOME")
         .env_remove("XDG_STATE_HOME");
+    // A test must never reach a real provider with the developer's key.
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().ends_with(b"_API_KEY") {
+            command.env_remove(name);
+        }
+    }
     command
 }
 

@@ -1,0 +1,121 @@
+//! The routes that run an agent, and rejoin a run.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::post;
+use futures_util::{Stream, StreamExt};
+use serde::Deserialize;
+
+use super::feed::Batch;
+use super::{Order, Outcome, RunId, input, replay, start};
+use crate::config::Secret;
+use crate::platform::agents::{self, AgentId};
+use crate::platform::api::{Actor, Body, Path, Result, stream};
+use crate::platform::sessions::{self, SessionId};
+use crate::platform::{Ctx, Platform, Routes, mcp};
+
+pub(in crate::platform) fn routes() -> Routes {
+    Routes::new()
+        .route("/v1/agents/run", post(run))
+        .route("/v1/agents/run/stream", post(run_streamed))
+        .route("/v1/agents/runs/{runId}/stream", post(rejoin))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    agent_id: AgentId,
+    messages: Vec<input::Sent>,
+    session_id: Option<SessionId>,
+    sandbox: Option<Sandbox>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Sandbox {
+    environment_id: String,
+    agent_token: Secret,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    after: Option<u64>,
+}
+
+impl Request {
+    async fn into_order(self, platform: &Arc<Platform>, actor: &Actor) -> Result<Order> {
+        let messages = input::read(self.messages)?;
+        let agent = agents::owned(platform, actor, &self.agent_id).await?;
+        let session = self.session_id.filter(|id| !id.is_empty());
+        if let Some(id) = &session {
+            sessions::owned(platform, actor, id).await?;
+        }
+        let mut order = Order {
+            messages,
+            session,
+            initiator: actor.id.to_string(),
+            ..Order::new(agent, "")
+        };
+        order
+            .tools
+            .lent
+            .extend(self.sandbox.map(|sandbox| mcp::Lent {
+                environment_id: sandbox.environment_id,
+                token: sandbox.agent_token,
+            }));
+        Ok(order)
+    }
+}
+
+async fn run(
+    State(platform): Ctx,
+    actor: Actor,
+    Body(request): Body<Request>,
+) -> Result<Json<Outcome>> {
+    let order = request.into_order(&platform, &actor).await?;
+    start(&platform, order).await?.finished().await.map(Json)
+}
+
+async fn run_streamed(
+    State(platform): Ctx,
+    actor: Actor,
+    Body(request): Body<Request>,
+) -> Result<Response> {
+    let mut order = request.into_order(&platform, &actor).await?;
+    order.stream = true;
+    let owner = order.agent.owner.clone();
+    let run = start(&platform, order).await?;
+    replay::keep(&platform, &run, &owner).await;
+    Ok(respond(run.id, 0, run.feed.follow(0)))
+}
+
+async fn rejoin(
+    State(platform): Ctx,
+    actor: Actor,
+    Path(id): Path<RunId>,
+    Body(position): Body<Position>,
+) -> Result<Response> {
+    let after = position.after.unwrap_or(0);
+    let batches = replay::rejoin(&platform, &actor, &id, after).await?;
+    Ok(respond(id, after, batches))
+}
+
+/// Sends the events after number `after`, each with the run's id and its own number.
+fn respond(id: RunId, after: u64, batches: impl Stream<Item = Batch> + Send + 'static) -> Response {
+    stream::respond(batches.map(move |Batch { lines, last_seq }| {
+        let first_seq = last_seq - lines.lines().count() as u64 + 1;
+        let mut text = String::with_capacity(lines.len() + 80);
+        for (seq, line) in (first_seq..=last_seq)
+            .zip(lines.lines())
+            .filter(|(seq, _)| *seq > after)
+        {
+            let open = line.strip_suffix('}').unwrap_or(line);
+            let _ = write!(text, "data: {open},\"runId\":\"{id}\",\"seq\":{seq}}}\n\n");
+        }
+        text.into()
+    }))
+}

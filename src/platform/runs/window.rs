@@ -1,0 +1,88 @@
+//! What fits in a model's context. Sizes are in bytes, since tokenizers differ and are private.
+
+use crate::platform::sessions::{Message, Role};
+use crate::platform::tools::Spec;
+
+/// English has about four. Code, JSON and other languages have fewer.
+const BYTES_A_TOKEN: usize = 3;
+const IMAGE: usize = 1500 * BYTES_A_TOKEN;
+/// What a message or a call costs beyond its text.
+const FRAMING: usize = 16;
+
+const MAX_RESERVED_TOKENS: u32 = 16_000;
+const MAX_OUTPUT: usize = 96 << 10;
+const MIN_OUTPUT: usize = 256;
+
+/// The room for a prompt's messages.
+#[derive(Clone, Copy)]
+pub struct Window(pub usize);
+
+impl Window {
+    /// What is left by the answer, the system prompt and the tools.
+    pub fn new(context_tokens: u32, max_tokens: Option<u32>, system: &str, tools: &[Spec]) -> Self {
+        let answer = max_tokens.unwrap_or((context_tokens / 4).min(MAX_RESERVED_TOKENS));
+        let spec =
+            |it: &Spec| it.name.len() + it.description.len() + it.parameters.to_string().len();
+        let taken =
+            answer as usize * BYTES_A_TOKEN + system.len() + tools.iter().map(spec).sum::<usize>();
+        let whole = context_tokens as usize * BYTES_A_TOKEN;
+        Self(whole.saturating_sub(taken).max(whole / 4))
+    }
+
+    pub fn for_summary(self) -> usize {
+        (self.0 / 4).min(8 << 10)
+    }
+
+    /// Cuts each tool's output to its share.
+    pub fn cut_outputs(self, messages: &mut [Message]) {
+        let limit = (self.0 / 3).clamp(MIN_OUTPUT, MAX_OUTPUT);
+        let calls = messages.iter_mut().flat_map(|message| &mut message.calls);
+        (calls.flat_map(|call| &mut call.output)).for_each(|output| cut(output, limit));
+    }
+
+    /// How many of the first messages to summarise. The last user message stays, and so do the
+    /// whole exchanges before it that fit in half of the room, so that summaries are rare.
+    pub fn older(self, messages: &[Message]) -> usize {
+        let (mut kept, mut start) = (0, None);
+        for (at, message) in messages.iter().enumerate().rev() {
+            kept += size_of_one(message);
+            if start.is_some() && kept > self.0 / 2 {
+                break;
+            } else if message.role == Role::User {
+                start = Some(at);
+            }
+        }
+        start.unwrap_or(0)
+    }
+}
+
+/// Takes `excess` bytes out of the outputs of tools, the oldest first, as far as they go.
+pub fn squeeze(messages: &mut [Message], mut excess: usize) {
+    let calls = messages.iter_mut().flat_map(|message| &mut message.calls);
+    for output in calls.flat_map(|call| &mut call.output) {
+        let before = output.len();
+        cut(output, before.saturating_sub(excess).max(MIN_OUTPUT));
+        excess = excess.saturating_sub(before - output.len());
+    }
+}
+
+pub fn size(messages: &[Message]) -> usize {
+    messages.iter().map(size_of_one).sum()
+}
+
+fn size_of_one(message: &Message) -> usize {
+    let calls = message.calls.iter().map(|call| {
+        let output = call.output.as_ref().map_or(0, String::len);
+        2 * FRAMING + call.name.len() + call.input.to_string().len() + output
+    });
+    FRAMING + message.text.len() + message.images.len() * IMAGE + calls.sum::<usize>()
+}
+
+/// Shortens `text` to at most `limit` bytes, and says so at its end.
+pub fn cut(text: &mut String, limit: usize) {
+    const NOTE: &str = "\n[cut: the rest did not fit]";
+    if text.len() > limit.max(NOTE.len()) {
+        let end = text.floor_char_boundary(limit.saturating_sub(NOTE.len()));
+        *text = [&text[..end], NOTE].concat();
+    }
+}

@@ -1,0 +1,354 @@
+//! The loop of one run, from the session's queue to the stored result.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::digest::Aside;
+use super::feed::{Event, Feed};
+use super::window::{self, Window};
+use super::{Order, Outcome, Run, prompt};
+use crate::platform::api::{Error, Result};
+use crate::platform::db::Lock;
+use crate::platform::logs::{Log, Status, ToolUse};
+use crate::platform::models::{Model, Prompt};
+use crate::platform::sessions::{Call, Conversation, Message};
+use crate::platform::tools::{Invocation, Toolbox};
+use crate::platform::usage::{self, Account, Purpose, Usage};
+use crate::platform::{Platform, memory};
+
+const MAX_STEPS: usize = 100;
+const MAX_CALLS_AT_ONCE: usize = 16;
+const MEMORIES: usize = 12;
+/// How often the window is halved for a model that finds the prompt too long.
+const MAX_SHRINKS: usize = 4;
+const MAX_FEED: usize = 32 << 20;
+const MAX_STREAMED_OUTPUT: usize = 256 << 10;
+
+pub struct Work {
+    platform: Arc<Platform>,
+    order: Order,
+    run: Run,
+    model: Model,
+    account: Account,
+    started: Instant,
+    lock: Option<Lock>,
+    conversation: Conversation,
+    title: String,
+    /// The last user message.
+    question: String,
+    /// How many of the last messages the model has yet to answer at all.
+    unanswered: usize,
+    usage: Usage,
+    unsaved_usage: Vec<usage::Event>,
+    tools_used: Vec<ToolUse>,
+}
+
+impl Work {
+    pub(super) fn new(platform: &Arc<Platform>, order: Order, model: Model, run: Run) -> Self {
+        let question = prompt::user_texts(&order.messages).next_back();
+        Self {
+            platform: platform.clone(),
+            account: Account {
+                owner: order.agent.owner.clone(),
+                agent_id: Some(order.agent.id.clone()),
+                session_id: Some(run.session_id.clone()),
+                task_id: order.task_id.clone(),
+                initiator: order.initiator.clone(),
+                trace_id: run.id.clone(),
+            },
+            started: Instant::now(),
+            lock: None,
+            conversation: Conversation::empty(run.session_id.clone()),
+            title: prompt::title(&order.messages),
+            question: question.unwrap_or_default().to_owned(),
+            unanswered: 0,
+            usage: Usage::default(),
+            unsaved_usage: Vec::new(),
+            tools_used: Vec::new(),
+            order,
+            run,
+            model,
+        }
+    }
+
+    pub async fn perform(mut self: Box<Self>) {
+        let cancelled = self.run.cancelled.clone();
+        let answer = cancelled
+            .run_until_cancelled(Box::pin(self.converse()))
+            .await;
+        let (status, answer) = match answer {
+            Some(Ok(text)) => (Status::Success, Ok(text)),
+            Some(Err(error)) => {
+                for message in self.conversation.amend(self.unanswered) {
+                    message.is_unanswered = true;
+                }
+                (Status::Error, Err(error))
+            }
+            None => (
+                Status::Warning,
+                Err(Error::conflict("the run was cancelled")),
+            ),
+        };
+        let outcome = Box::pin(self.conclude(status, answer)).await;
+        self.lock = None;
+        let is_memorable = self.is_memorable();
+        let answer =
+            (outcome.as_ref().ok()).and_then(|it| is_memorable.then(|| it.content.clone()));
+        self.run.feed.end(outcome);
+        if let Some(answer) = answer {
+            let (aside, question) = (self.aside(), std::mem::take(&mut self.question));
+            if let Err(error) = Box::pin(aside.recollect(question, answer)).await {
+                tracing::warn!("cannot draw memories from run {}: {error}", self.run.id);
+            }
+        }
+    }
+
+    /// A guest's words, or an evaluation's, must not come back in the owner's prompts.
+    fn is_memorable(&self) -> bool {
+        let Order {
+            agent,
+            initiator,
+            tools,
+            depth,
+            ..
+        } = &self.order;
+        let is_owners = initiator.to_lowercase() == agent.owner.key() && *depth == 0;
+        agent.auto_memory == Some(true) && is_owners && tools.lent.is_empty()
+    }
+
+    async fn converse(&mut self) -> Result<String> {
+        let name = format!("session {}", self.run.session_id);
+        self.lock = Some(self.platform.locks.acquire(&name).await?);
+        self.conversation.load(&self.platform.db).await?;
+        self.unanswered = self.order.messages.len();
+        for message in std::mem::take(&mut self.order.messages) {
+            self.conversation.push(message);
+        }
+        let (platform, agent) = (&self.platform, &self.order.agent);
+        let toolbox = Box::pin(Toolbox::of(platform, agent, &self.order.tools)).await?;
+        let memories = Box::pin(memory::recall(
+            platform,
+            &agent.id,
+            &self.question,
+            MEMORIES,
+        ));
+        let system = prompt::system(agent, &memories.await?);
+        let context = self.model.context_tokens;
+        let mut window = Window::new(context, agent.max_tokens, &system, toolbox.specs());
+
+        for _ in 0..MAX_STEPS {
+            let message = self.consult(&system, &toolbox, &mut window).await?;
+            let text = message.calls.is_empty().then(|| message.text.clone());
+            self.unanswered = 0;
+            self.conversation.push(message);
+            match text {
+                Some(text) => return Ok(text),
+                None => Box::pin(self.use_tools(&toolbox)).await?,
+            }
+            if self.run.feed.size() > MAX_FEED {
+                return Err(Error::bad_gateway(
+                    "the run's text and tool events passed 32 MiB",
+                ));
+            }
+        }
+        Err(Error::bad_gateway(format_args!(
+            "the model was still calling tools after {MAX_STEPS} steps"
+        )))
+    }
+
+    /// Gets the model's next turn.
+    async fn consult(
+        &mut self,
+        system: &str,
+        toolbox: &Toolbox,
+        window: &mut Window,
+    ) -> Result<Message> {
+        window.cut_outputs(self.conversation.stored_mut());
+        let mut size = self.fit(*window).await?;
+        let mut shrinks = 0;
+        loop {
+            let prompt = Prompt {
+                system: &prompt::with_summary(system, &self.conversation.summary),
+                messages: self.conversation.messages(),
+                tools: toolbox.specs(),
+                settings: &self.order.agent,
+            };
+            let feed = &self.run.feed;
+            let pass_on = |content| feed.tell(&Event::Token { content });
+            let listener = self.order.stream.then_some(&pass_on as _);
+            let failure = match self.model.call(&self.platform, &prompt, listener).await {
+                Ok(answer) => {
+                    let event = self.account.event(&self.model, Purpose::Run, &answer);
+                    self.unsaved_usage.push(event);
+                    self.usage += answer.usage;
+                    return Ok(answer.message);
+                }
+                Err(failure) if failure.is_overflow && shrinks < MAX_SHRINKS => failure,
+                Err(failure) => return Err(failure.into()),
+            };
+            shrinks += 1;
+            *window = Window(size / 2);
+            let refused = std::mem::replace(&mut size, self.fit(*window).await?);
+            if size >= refused {
+                return Err(failure.into());
+            }
+        }
+    }
+
+    /// Brings the conversation within the window as far as can be, and gives its size.
+    async fn fit(&mut self, window: Window) -> Result<usize> {
+        let size = |it: &Conversation| it.summary.len() + window::size(it.messages());
+        let before = size(&self.conversation);
+        if before <= window.0 {
+            return Ok(before);
+        }
+        Box::pin(self.save(None)).await?;
+        let older = window.older(self.conversation.messages());
+        if older > 0 {
+            let (aside, turns) = (self.aside(), self.conversation.forget(older));
+            let earlier = self.conversation.summary.clone();
+            match Box::pin(aside.summarise(earlier, &turns, window)).await {
+                Ok(summary) => {
+                    self.conversation
+                        .summarise(&self.platform.db, summary)
+                        .await?
+                }
+                // This run does without those turns, and the next one tries again.
+                Err(error) => tracing::warn!("cannot summarise {}: {error}", self.run.session_id),
+            }
+        }
+        let excess = size(&self.conversation).saturating_sub(window.0);
+        window::squeeze(self.conversation.stored_mut(), excess);
+        Ok(size(&self.conversation))
+    }
+
+    /// Runs the calls of the last message, side by side.
+    async fn use_tools(&mut self, toolbox: &Toolbox) -> Result<()> {
+        // A tool may act on the world, so its call is on record before it runs.
+        self.save(None).await?;
+        let invocation = Invocation {
+            agent: Some(self.order.agent.id.clone()),
+            session: Some(self.run.session_id.clone()),
+            depth: self.order.depth,
+            ..Invocation::new(self.order.agent.owner.clone())
+        };
+        let calls = self.conversation.amend(1)[0].calls.clone();
+        let feed = self.run.feed.clone();
+        let answer = |(at, call)| {
+            let (invocation, feed) = (&invocation, &feed);
+            async move { (at, use_tool(toolbox, invocation, feed, call).await) }
+        };
+        let uses = Vec::from_iter(calls.into_iter().enumerate().map(answer));
+        let mut uses = stream::iter(uses).buffer_unordered(MAX_CALLS_AT_ONCE);
+        while let Some((at, (call, used))) = uses.next().await {
+            self.conversation.amend(1)[0].calls[at] = call;
+            self.tools_used.push(used);
+        }
+        self.save(None).await
+    }
+
+    async fn conclude(&mut self, status: Status, answer: Result<String>) -> Result<Outcome> {
+        let duration_ms = self.started.elapsed().as_millis() as u64;
+        let text = answer.as_ref().unwrap_or_else(|error| &error.message);
+        let mut log = Log::of_run(&self.order.agent, status, text);
+        log.session_id = Some(self.run.session_id.clone());
+        log.response_time = duration_ms;
+        log.tools = std::mem::take(&mut self.tools_used);
+        let saved = self.save(Some(&log)).await;
+        let content = answer?;
+        saved?;
+        Ok(Outcome {
+            session_id: self.run.session_id.clone(),
+            response: content.clone(),
+            content,
+            title: std::mem::take(&mut self.title),
+            trace_id: self.run.id.clone(),
+            duration_ms,
+            usage: self.usage,
+        })
+    }
+
+    /// Stores all that is new in one transaction. It may be cancelled, and repeated.
+    async fn save(&mut self, log: Option<&Log>) -> Result<()> {
+        let transaction = self.platform.db.begin().await?;
+        // The agent's row comes before the session's, as when the agent is deleted.
+        if let Some(log) = log {
+            log.store(&transaction).await?;
+        }
+        let title = self.conversation.write(&transaction, &self.title).await?;
+        for event in &self.unsaved_usage {
+            event.store(&transaction).await?;
+        }
+        transaction.commit().await?;
+        self.conversation.mark_saved();
+        self.unsaved_usage.clear();
+        if let Some(log) = log {
+            log.announce(&self.platform, &self.order.agent.owner);
+        }
+        self.title =
+            title.ok_or_else(|| Error::conflict("the session was deleted during the run"))?;
+        Ok(())
+    }
+
+    fn aside(&self) -> Aside {
+        Aside {
+            platform: self.platform.clone(),
+            model: self.model.clone(),
+            account: self.account.clone(),
+        }
+    }
+}
+
+/// Readers are released even if the node stops, or the work panics.
+impl Drop for Work {
+    fn drop(&mut self) {
+        let status = http::StatusCode::SERVICE_UNAVAILABLE;
+        (self.run.feed).end(Err(Error::new(status, "the node stopped during the run")));
+    }
+}
+
+/// Gives the call with its output. A failure is an output too, for the model to read.
+async fn use_tool(
+    toolbox: &Toolbox,
+    by: &Invocation,
+    feed: &Feed,
+    mut call: Call,
+) -> (Call, ToolUse) {
+    let (name, started) = (call.name.clone(), Instant::now());
+    let input = Some(call.input.clone()).filter(Value::is_object);
+    feed.tell(&Event::ToolStart {
+        name: name.clone(),
+        input: input.clone().unwrap_or_else(|| json!({})),
+    });
+    let result = match input {
+        Some(input) => toolbox.call(&name, input, by).await,
+        None => Err(Error::bad_request(
+            "the arguments must be one valid JSON object",
+        )),
+    };
+    call.has_failed = result.is_err();
+    let mut output = match result {
+        Ok(Value::String(text)) => text,
+        Ok(other) => other.to_string(),
+        Err(error) => json!({ "error": error.message }).to_string(),
+    };
+    call.output = Some(output.clone());
+    window::cut(&mut output, MAX_STREAMED_OUTPUT);
+    feed.tell(&Event::ToolEnd {
+        name: name.clone(),
+        output,
+    });
+    let used = ToolUse {
+        name,
+        status: if call.has_failed {
+            Status::Error
+        } else {
+            Status::Success
+        },
+        duration: started.elapsed().as_millis() as u64,
+    };
+    (call, used)
+}
