@@ -77,15 +77,18 @@ impl BaseTable {
     }
 
     /// The positions, rising, of the rows that may have this value in this index.
-    pub fn candidates(&self, index: usize, hash: u64) -> impl Iterator<Item = u32> {
+    pub fn candidates(
+        &self,
+        index: usize,
+        hash: u64,
+    ) -> impl DoubleEndedIterator<Item = u32> + use<'_> {
         let wanted = (hash, index as u32);
         let first = self
             .entries
             .partition_point(|entry| (entry.0, entry.1) < wanted);
-        let from_first = self.entries[first..].iter();
-        from_first
-            .take_while(move |entry| (entry.0, entry.1) == wanted)
-            .map(|entry| entry.2)
+        let from_first = &self.entries[first..];
+        let count = from_first.partition_point(|entry| (entry.0, entry.1) == wanted);
+        from_first[..count].iter().map(|entry| entry.2)
     }
 }
 

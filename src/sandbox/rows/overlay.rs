@@ -91,7 +91,7 @@ impl Overlay {
         table: u32,
         index: usize,
         hash: u64,
-    ) -> impl Iterator<Item = u32> {
+    ) -> impl DoubleEndedIterator<Item = u32> + use<'_> {
         let entry = |position| (table, index as u32, hash, position);
         self.entries
             .range(entry(0)..=entry(u32::MAX))

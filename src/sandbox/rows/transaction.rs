@@ -133,6 +133,40 @@ impl<'a> Transaction<'a> {
         found.into_iter().map(|(_, row)| row.clone()).collect()
     }
 
+    /// Like [`Self::find`] for an indexed column, but it reads only the rows that are asked for,
+    /// from either end. A seeded row that was changed to `value` follows those that always had it.
+    pub fn matching<V: Into<Cell>>(
+        &self,
+        table: &Table,
+        column: &str,
+        value: V,
+    ) -> impl DoubleEndedIterator<Item = Row> + use<'_, 'a, V> {
+        let (number, layout) = self.open(table);
+        let index = table.indexes.iter().position(|name| *name == column);
+        let index = 1 + index.unwrap_or_else(|| panic!("{column} has no index"));
+        let place = layout.indexes[index][0];
+        let value = value.into();
+        let hash = layout::hash([&value].into_iter());
+        let seeded = &self.base.tables[number as usize];
+        let written = self.overlay.candidates(number, index, hash);
+        let newcomers = written.filter(move |&position| {
+            let before = seeded.rows.get(position as usize);
+            before.is_none_or(|row| layout::hash(row.indexed(index)) != hash)
+        });
+        (seeded.candidates(index, hash).chain(newcomers))
+            .filter_map(move |position| self.overlay.row(self.base, (number, position)))
+            .filter(move |row| row.cells()[place] == value)
+            .cloned()
+    }
+
+    /// The row that was made last, of those that remain.
+    pub fn last(&self, table: &Table) -> Option<Row> {
+        let (number, _) = self.open(table);
+        let (_, end) = self.overlay.unused_slot(self.base, number);
+        let row = |position| self.overlay.row(self.base, (number, position));
+        (0..end).rev().find_map(row).cloned()
+    }
+
     /// Adds a row, and gives it as stored. Columns that `fields` omits get their defaults.
     pub fn insert(&mut self, table: &Table, fields: Fields) -> Row {
         let (number, layout) = self.open(table);

@@ -45,6 +45,7 @@
 //! its reply is sent, unless the reply is a refusal (status 400 and up, or
 //! [`Response::refused`]), in which case nothing is. See [`Transaction`] for reading and writing.
 
+mod multipart;
 mod operation;
 mod request;
 mod response;
@@ -52,6 +53,7 @@ mod seed;
 
 use http::StatusCode;
 
+pub use multipart::FormPart;
 pub use operation::{Encoded, Operation, Parameter, Place};
 pub use request::Request;
 pub use response::Response;
