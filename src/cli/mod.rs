@@ -17,6 +17,8 @@ mod message;
 mod output;
 mod ping;
 mod run;
+#[cfg(feature = "sandbox")]
+mod sandbox;
 mod serve;
 mod status;
 mod text;
@@ -111,6 +113,10 @@ enum Command {
     #[cfg(feature = "platform")]
     #[command(subcommand)]
     Wallet(wallet::Wallet),
+    /// Import and list the templates and suites with which agents are evaluated
+    #[cfg(feature = "sandbox")]
+    #[command(subcommand)]
+    Sandbox(sandbox::Sandbox),
     /// Let a peer use something
     Grant(grants::Grant),
     /// Stop a peer from using something, at once
@@ -162,6 +168,8 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Agent(agent) => agent.run(&client().await?).await,
         #[cfg(feature = "platform")]
         Command::Wallet(wallet) => wallet.run(&client().await?).await,
+        #[cfg(feature = "sandbox")]
+        Command::Sandbox(sandbox) => sandbox.run(&client().await?).await,
         Command::Grant(grant) => grant.run(&client().await?).await,
         Command::Revoke(revoke) => revoke.run(&client().await?).await,
         Command::Grants => grants::list(&client().await?).await,

@@ -1,21 +1,115 @@
-//! Sandbox.
+//! Replicas of Slack, Box, Calendar and Linear to evaluate agents in. `docs/sandbox.md` is the
+//! user's view.
+//!
+//! A template is cloned into an environment, a run marks a snapshot, an agent calls the
+//! environment's [`service`], and the diff of its [`rows`] is scored against [`assertions`].
 
+mod api;
+mod assertions;
+mod builtin;
+mod bundle;
+mod environment;
+mod environments;
+mod error;
+mod expiry;
+mod id;
+mod limits;
 mod rows;
+mod runs;
 mod service;
 mod services;
+mod storage;
+mod suites;
+mod templates;
+mod token;
+mod tools;
 
-use axum::Router;
-use axum::response::IntoResponse;
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use self::environments::Environments;
+use self::error::{Error, Result};
+use self::storage::Storage;
+use self::templates::Bases;
 use crate::access::Class;
 use crate::part::{Context, Part};
 
-pub async fn open(_context: &Context<'_>) -> anyhow::Result<Part> {
+pub(crate) use self::limits::IMPORT_BYTES;
+
+pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
+    let lazy = Arc::new(LazySandbox {
+        file: context.state.path().join("sandbox.db"),
+        stop: context.stop.clone(),
+        opened: OnceCell::new(),
+    });
+    // Environments may have expired while the node was down.
+    if lazy.file.exists() {
+        lazy.get().await?;
+    }
     Ok(Part {
         class: Class::Sandbox,
-        routes: Router::new(),
-        refuse: IntoResponse::into_response,
-        keys: None,
+        routes: api::routes(lazy.clone()),
+        refuse: |problem| axum::response::IntoResponse::into_response(Error::from(problem)),
+        keys: Some(lazy),
         closing: None,
     })
+}
+
+struct Sandbox {
+    storage: Storage,
+    bases: Bases,
+    environments: Environments,
+}
+
+/// A node that never uses a sandbox has no database for them.
+struct LazySandbox {
+    file: PathBuf,
+    stop: CancellationToken,
+    opened: OnceCell<Arc<Sandbox>>,
+}
+
+impl LazySandbox {
+    async fn get(self: &Arc<Self>) -> Result<Arc<Sandbox>> {
+        if let Some(sandbox) = self.opened.get() {
+            return Ok(sandbox.clone());
+        }
+        // In a task, so that a caller who leaves does not abandon a half-opened database.
+        let lazy = self.clone();
+        tokio::spawn(async move { lazy.opened.get_or_try_init(|| lazy.open()).await.cloned() })
+            .await?
+    }
+
+    async fn open(&self) -> Result<Arc<Sandbox>> {
+        let sandbox = Arc::new(Sandbox {
+            storage: Storage::open(self.file.clone()).await?,
+            bases: Bases::default(),
+            environments: Environments::default(),
+        });
+        sandbox.work(builtin::install).await?;
+        tokio::spawn(
+            self.stop
+                .clone()
+                .run_until_cancelled_owned(expiry::run(sandbox.clone())),
+        );
+        Ok(sandbox)
+    }
+}
+
+impl Sandbox {
+    /// Runs `job` on a blocking thread. Once started it runs to its end, even if the caller has
+    /// left, so memory and storage stay in step.
+    async fn work<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sandbox, turn) = (self.clone(), self.storage.turn().await);
+        tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            job(&sandbox)
+        })
+        .await?
+    }
 }

@@ -19,7 +19,7 @@ pub struct Overlay {
     entries: BTreeSet<(u32, u32, u64, u32)>,
     pub(super) log: Vec<Change>,
     /// About how much memory the log holds.
-    pub(super) weight: usize,
+    weight: usize,
 }
 
 pub(super) struct Change {
@@ -67,6 +67,10 @@ impl Overlay {
     /// A snapshot: the number of changes so far.
     pub fn position(&self) -> usize {
         self.log.len()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
     }
 
     pub(super) fn row<'a>(&'a self, base: &'a Base, slot: Slot) -> Option<&'a Row> {

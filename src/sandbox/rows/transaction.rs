@@ -291,7 +291,7 @@ impl<'a> Transaction<'a> {
             if self.overlay.position() > self.quota.changes {
                 return Err(WriteError::Full(self.quota.changes, "changes to rows"));
             }
-            if self.overlay.weight > self.quota.bytes {
+            if self.overlay.weight() > self.quota.bytes {
                 return Err(WriteError::Full(self.quota.bytes, "bytes"));
             }
             Ok(())

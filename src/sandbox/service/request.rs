@@ -18,8 +18,7 @@ pub struct Request {
     pub body: Bytes,
     /// The id of the acting user. It is empty if the template has no users.
     pub user: String,
-    /// `/api/env/{id}/services/{service}`. A caller on another node has `/peer/{id}` before it, so
-    /// a `Location` must be relative.
+    /// `/api/env/{id}/services/{service}`. A `Location` below it also works through `/peer`.
     pub base: String,
 }
 

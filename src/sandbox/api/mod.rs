@@ -1,0 +1,126 @@
+//! The routes below `/api/platform` and `/api/env`, and the operator's `/sandbox/import`.
+
+mod environments;
+mod import;
+mod runs;
+mod service;
+mod suites;
+mod templates;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::routing::{any, delete, get, post};
+use axum::{Json, Router};
+use http::StatusCode;
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::storage::Time;
+use super::{Error, LazySandbox, Result, Sandbox, limits};
+use crate::access::Principal;
+use crate::web::{self, Problem, body};
+
+pub fn routes(sandbox: Arc<LazySandbox>) -> Router {
+    Router::new()
+        .route("/api/platform/health", get(health))
+        .route("/api/platform/templates", get(templates::list))
+        .route(
+            "/api/platform/templates/from-environment",
+            post(templates::create),
+        )
+        .route(
+            "/api/platform/templates/{id}",
+            get(templates::show).delete(templates::delete),
+        )
+        .route(
+            "/api/platform/testSuites",
+            get(suites::list).post(suites::create),
+        )
+        .route(
+            "/api/platform/testSuites/{id}",
+            get(suites::show).delete(suites::delete),
+        )
+        .route(
+            "/api/platform/testSuites/{id}/tests",
+            post(suites::add_tests),
+        )
+        .route("/api/platform/tests/{id}", get(suites::show_test))
+        .route("/api/platform/initEnv", post(environments::create))
+        .route("/api/platform/env/{id}", delete(environments::delete))
+        .route("/api/platform/startRun", post(runs::start))
+        .route("/api/platform/diffRun", post(runs::diff))
+        .route("/api/platform/evaluateRun", post(runs::evaluate))
+        .route("/api/platform/results/{id}", get(runs::result))
+        .route("/api/env", any(service::handle))
+        .route("/api/env/", any(service::handle))
+        .route("/api/env/{*rest}", any(service::handle))
+        .route("/sandbox/import", post(import::handle))
+        .with_state(sandbox)
+}
+
+async fn health() -> Json<Value> {
+    Json(json!({ "status": "healthy", "service": "diff-the-universe", "time": Time::now() }))
+}
+
+/// The sandboxes, and who is calling.
+struct Call {
+    sandbox: Arc<Sandbox>,
+    caller: Principal,
+}
+
+impl FromRequestParts<Arc<LazySandbox>> for Call {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, sandbox: &Arc<LazySandbox>) -> Result<Self> {
+        let caller = Principal::of(&request.extensions);
+        let caller = caller
+            .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "this route needs a key"))?;
+        Ok(Self {
+            sandbox: sandbox.get().await?,
+            caller,
+        })
+    }
+}
+
+/// The id in a path of the form `/api/platform/{kind}/{id}`.
+struct Id<T>(T);
+
+impl<T: FromStr<Err = Error>, S: Sync> FromRequestParts<S> for Id<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self> {
+        request
+            .uri
+            .path()
+            .split('/')
+            .nth(4)
+            .unwrap_or_default()
+            .parse()
+            .map(Self)
+    }
+}
+
+/// A JSON body, whatever its `Content-Type`.
+struct Input<T>(T);
+
+impl<T: DeserializeOwned + Send + 'static, S: Sync> FromRequest<S> for Input<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        /// Parsing more would hold up the node's thread.
+        const SMALL: usize = 64 << 10;
+        let content = body::read_request(request.into_body(), limits::REQUEST_BYTES).await?;
+        Ok(Self(match content.len() <= SMALL {
+            true => web::json::parse(&content)?,
+            false => tokio::task::spawn_blocking(move || web::json::parse(&content)).await??,
+        }))
+    }
+}
+
+/// For a worker, so that a long reply is not written on the node's thread.
+fn to_json(reply: &impl serde::Serialize) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(reply).map_err(anyhow::Error::from)?)
+}

@@ -1,0 +1,71 @@
+//! Freeing what expired environments hold. They are unreachable before this gets to them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::id::EnvironmentId;
+use super::storage::{Sql, Time};
+use super::{Result, Sandbox};
+
+/// Others get the database between two batches.
+const BATCH: usize = 256;
+const AFTER_FAILURE: Duration = Duration::from_secs(30);
+
+/// When the next environment expires.
+#[derive(Default)]
+pub struct Alarm {
+    due: Mutex<Option<Time>>,
+    moved: Notify,
+}
+
+impl Alarm {
+    /// Makes it ring no later than `time`.
+    pub fn set(&self, time: Time) {
+        let mut due = self.due.lock();
+        if due.is_none_or(|due| time < due) {
+            *due = Some(time);
+            self.moved.notify_one();
+        }
+    }
+
+    async fn ring(&self) {
+        loop {
+            let due = *self.due.lock();
+            match due.map(|due| (due.0 - Time::now().0).to_std()) {
+                None => self.moved.notified().await,
+                Some(Ok(wait)) => drop(tokio::time::timeout(wait, self.moved.notified()).await),
+                Some(Err(_passed)) => return *self.due.lock() = None,
+            }
+        }
+    }
+}
+
+pub async fn run(sandbox: Arc<Sandbox>) {
+    loop {
+        match sandbox.work(sweep).await {
+            Ok(()) => sandbox.environments.alarm.ring().await,
+            Err(_logged) => tokio::time::sleep(AFTER_FAILURE).await,
+        }
+    }
+}
+
+/// Deletes a batch, and sets the alarm for the next.
+fn sweep(sandbox: &Sandbox) -> Result<()> {
+    let mut db = sandbox.storage.wait();
+    let transaction = db.transaction()?;
+    let sql = "SELECT id FROM environments WHERE expires_at <= ? LIMIT ?";
+    for id in transaction.all(sql, (Time::now(), BATCH), |row| {
+        row.get::<_, EnvironmentId>(0)
+    })? {
+        sandbox.delete_environment(&transaction, id)?;
+    }
+    transaction.commit()?;
+    let sql = "SELECT expires_at FROM environments ORDER BY expires_at LIMIT 1";
+    if let Some(next) = db.one(sql, [], |row| row.get(0))? {
+        sandbox.environments.alarm.set(next);
+    }
+    sandbox.bases.collect(&db)
+}
