@@ -98,6 +98,7 @@ settings! {
     "mesh_allow" => mesh_allow: BTreeMap<String, Vec<Target>> = BTreeMap::new(),
     "embeddings" => embeddings: Embeddings = Embeddings::Hub,
     "chains" => chains: BTreeMap<ChainId, ChainConfig> = BTreeMap::new(),
+    "max_concurrent_jobs" => max_concurrent_jobs: u16 = 256,
     "rate_limit" => rate_limit: u32 = 120,
     "model" => model: Option<DefaultModel> = None,
     "providers" => providers: BTreeMap<Provider, Account> = BTreeMap::new(),

@@ -3,6 +3,7 @@
 mod a2a;
 mod agents;
 mod api;
+mod autonomy;
 mod db;
 mod keys;
 mod logs;
@@ -12,12 +13,14 @@ mod models;
 mod peers;
 mod rate_limit;
 mod runs;
+mod scheduler;
 mod sessions;
 mod tasks;
 mod tools;
 mod usage;
 mod vault;
 mod wallets;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -51,6 +54,7 @@ struct Platform {
     courier: wallets::Courier,
     runs: runs::Runs,
     a2a: a2a::Running,
+    plans: workflows::Plans,
 }
 
 /// The state that every handler takes.
@@ -71,6 +75,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         a2a: a2a::Running::default(),
         memories: memory::Memories::default(),
         courier: wallets::Courier::default(),
+        plans: workflows::Plans::default(),
         db,
         bus,
         locks,
@@ -78,6 +83,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     platform.spawn(a2a::keep_listed(platform.clone()));
     memory::start(&platform);
     wallets::start(&platform);
+    scheduler::start(&platform);
     let routes = Routes::new()
         .merge(a2a::routes())
         .merge(keys::routes())
@@ -89,6 +95,9 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         .merge(runs::routes())
         .merge(usage::routes())
         .merge(logs::routes())
+        .merge(autonomy::routes())
+        .merge(tasks::routes())
+        .merge(workflows::routes())
         .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));
     Ok(Part {
         class: Class::Platform,

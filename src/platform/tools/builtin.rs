@@ -18,6 +18,7 @@ pub(super) const ALL: &[&Builtin] = &[
     &crate::platform::memory::tools::SEARCH,
     &crate::platform::wallets::tools::BALANCE,
     &crate::platform::wallets::tools::TRANSFER,
+    &crate::platform::tasks::LIST_DUE_TASKS,
 ];
 
 pub type Offer<'a> = BoxFuture<'a, Result<bool>>;

@@ -2,8 +2,13 @@
 //! each node gets a fresh database there instead of SQLite.
 
 mod a2a;
+mod autonomy;
 mod cli;
+mod cluster;
+mod crashes;
 mod keys;
 mod peers;
 mod sdk;
 mod support;
+mod tasks;
+mod workflows;

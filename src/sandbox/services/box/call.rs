@@ -158,8 +158,7 @@ pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
         let message = format!("JSON is limited to {MAX_JSON} bytes");
         return Err(Error::bad_request(message));
     }
-    web::json::parse(json)
-        .map_err(|fault| Error::bad_request(fault.to_string()))
+    web::json::parse(json).map_err(|fault| Error::bad_request(fault.to_string()))
 }
 
 /// For a field where null means "clear it" and absence "leave it".

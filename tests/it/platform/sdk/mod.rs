@@ -3,6 +3,7 @@
 
 mod a2a;
 mod keys;
+mod work;
 
 use std::process::Command;
 

@@ -1,0 +1,197 @@
+//! Saving, listing and forking.
+
+use super::*;
+
+const WORKFLOWS: &str = "/v1/workflows";
+
+fn names(list: Value) -> Vec<Value> {
+    Vec::from_iter(list.as_array().unwrap().iter().map(|it| it["name"].clone()))
+}
+
+#[tokio::test]
+async fn a_workflow_is_kept_as_sent_and_only_for_its_owner() {
+    let (node, user) = author().await;
+    let other = User::operator(&node).await.admit("other").await;
+    let definition =
+        json!({"nodes": [{"id": "a", "type": "input", "position": {"x": 1.5}}], "edges": []});
+    let new = json!({"name": "One", "definition": definition, "ownerId": "other", "tags": ["t"]});
+    let saved = user.post(WORKFLOWS, new).await;
+    assert_eq!(saved["definition"], definition);
+    assert_eq!(
+        (&saved["ownerId"], &saved["isPublic"]),
+        (&json!("author"), &json!(false))
+    );
+    let id = text_of(&saved["workflowId"]);
+    let path = format!("{WORKFLOWS}/{id}");
+    assert_eq!(user.get(&path).await, saved);
+
+    let execution = user.execute(id, json!({})).await;
+    let changed = user.ok("PUT", &path, json!({"name": "Two"})).await;
+    assert_eq!(
+        (&changed["tags"], &changed["executionCount"]),
+        (&json!(["t"]), &json!(1))
+    );
+    let second = user.workflow(definition).await;
+    assert_eq!(names(user.get(WORKFLOWS).await), ["Flow", "Two"]);
+    assert_eq!(
+        other.get(&format!("{WORKFLOWS}?ownerId=author")).await,
+        json!([])
+    );
+    for (method, tail) in [
+        ("GET", ""),
+        ("PUT", ""),
+        ("DELETE", ""),
+        ("POST", "/fork"),
+        ("POST", "/execute"),
+        ("GET", "/executions"),
+    ] {
+        other
+            .refused(403, method, &format!("{path}{tail}"), json!({}))
+            .await;
+    }
+    for (method, tail) in [
+        ("GET", ""),
+        ("GET", "/stream"),
+        ("POST", "/cancel"),
+        ("POST", "/approve"),
+        ("POST", "/reject"),
+    ] {
+        other
+            .refused(403, method, &format!("{execution}{tail}"), json!({}))
+            .await;
+    }
+    user.refused(404, "GET", &execution.replace(id, &second), Value::Null)
+        .await;
+    assert_eq!(
+        user.ok("DELETE", &path, Value::Null).await,
+        json!({"success": true})
+    );
+    user.refused(404, "GET", &path, Value::Null).await;
+}
+
+#[tokio::test]
+async fn a_faulty_definition_is_refused_with_its_cause() {
+    let (_node, user) = author().await;
+    let node = |id: &str| json!({"id": id, "type": "input"});
+    let two = json!([node("a"), node("b")]);
+    let deep = (0..80).fold(json!(1), |inner, _| json!([inner]));
+    let faults = [
+        (
+            json!({"nodes": two, "edges": [{"from": "a", "to": "b"}, {"source": "b", "target": "a"}]}),
+            "cycle",
+        ),
+        (json!({"nodes": [node("a"), node("a")]}), "repeated"),
+        (
+            json!({"nodes": [{"id": "a", "type": "shell"}]}),
+            "nodes[0]: type",
+        ),
+        (
+            json!({"nodes": two, "edges": [{"from": "a", "to": "c"}]}),
+            "missing node, c",
+        ),
+        (
+            json!({"nodes": two, "startNodeId": "a", "endNodeId": "b"}),
+            "cannot be reached",
+        ),
+        (json!({"nodes": [{"id": "a", "retries": 21}]}), "retries"),
+        (
+            json!({"nodes": [{"id": "a", "config": {"toolId": 7}}]}),
+            "toolId",
+        ),
+        (
+            json!({"nodes": [{"id": "a", "parameters": deep}]}),
+            "nested",
+        ),
+        (json!({"nodes": [], "timeoutMs": 0}), "timeoutMs"),
+        (
+            chain((0..1001).map(|n| node(&n.to_string()))),
+            "at most 1000 nodes",
+        ),
+        (json!({"edges": []}), "nodes is required"),
+        (Value::Null, "definition is required"),
+    ];
+    for (definition, cause) in faults {
+        let new = json!({"name": "Bad", "definition": definition});
+        let message = user.refused(400, "POST", WORKFLOWS, new).await;
+        assert!(message.contains(cause), "{message}");
+    }
+    assert_eq!(user.get(WORKFLOWS).await, json!([]));
+}
+
+#[tokio::test]
+async fn public_workflows_are_listed_by_use() {
+    let (node, user) = author().await;
+    let other = User::operator(&node).await.admit("other").await;
+    let entries = [
+        ("A", true, "web", ["x", "y"], 2),
+        ("B", true, "mail", ["y", "z"], 1),
+        ("C", true, "web", ["w", "w"], 0),
+        ("D", false, "web", ["x", "x"], 3),
+    ];
+    for (name, is_public, category, tags, runs) in entries {
+        let new = json!({"name": name, "isPublic": is_public, "category": category, "tags": tags, "definition": chain([])});
+        let saved = user.post(WORKFLOWS, new).await;
+        for _ in 0..runs {
+            user.execute(text_of(&saved["workflowId"]), json!({})).await;
+        }
+    }
+    let listed = async |query| names(other.get(&format!("{WORKFLOWS}/public?{query}")).await);
+    assert_eq!(listed("").await, ["A", "B", "C"]);
+    assert_eq!(listed("category=web").await, ["A", "C"]);
+    assert_eq!(listed("tags=z,w").await, ["B", "C"]);
+    assert_eq!(listed("category=web&tags=y,w&limit=1").await, ["A"]);
+}
+
+#[tokio::test]
+async fn a_fork_has_none_of_its_authors_tools_agents_or_secrets() {
+    let (node, user) = author().await;
+    let other = User::operator(&node).await.admit("other").await;
+    let (shop, model) = (Workshop::open(&user).await, Model::echo().await);
+    let secrets = json!({
+        "apiKey": "hush-1", "headers": {"Authorization": "Bearer hush-2"}, "token": "{{inputs.token}}",
+        "url": "https://me:hush-3@example.com/?api_key=hush-4&q=rain",
+    });
+    let mut nodes = [
+        tool_node("tool", "echo", secrets),
+        json!({"id": "agent", "type": "agent_processor", "agentId": user.agent_on(&model).await}),
+        sub_workflow("inner", &user.workflow(chain([])).await),
+    ];
+    nodes
+        .iter_mut()
+        .for_each(|node| node["continueOnError"] = true.into());
+    let new = json!({"name": "Shared", "isPublic": true, "definition": {"nodes": nodes}});
+    let path = format!(
+        "{WORKFLOWS}/{}",
+        text_of(&user.post(WORKFLOWS, new).await["workflowId"])
+    );
+    other
+        .refused(403, "POST", &format!("{path}/execute"), Value::Null)
+        .await;
+
+    let wish = json!({"newOwnerId": "author", "customizations": {"name": "Mine"}});
+    let fork = other.post(&format!("{path}/fork"), wish).await;
+    assert_eq!([&fork["name"], &fork["ownerId"]], ["Mine", "other"]);
+    assert_eq!(fork["isPublic"], false);
+    for seen in [
+        &fork,
+        &other.get(&path).await,
+        &other.get("/v1/workflows/public").await,
+    ] {
+        let text = seen.to_string();
+        assert!(
+            !text.contains("hush") && text.contains("q=rain") && text.contains("{{inputs.token}}"),
+            "{text}"
+        );
+    }
+    assert!(user.get(&path).await.to_string().contains("hush-1"));
+
+    let execution = other
+        .execute(text_of(&fork["workflowId"]), json!({"token": "t"}))
+        .await;
+    let results = &other.completed(&execution).await["nodeResults"];
+    for node in ["tool", "agent", "inner"] {
+        assert_eq!(results[node]["status"], "error", "{results}");
+    }
+    shop.backend.assert_never_called();
+    model.backend.assert_never_called();
+}
