@@ -69,6 +69,11 @@ where
         Some(value)
     }
 
+    #[cfg(feature = "platform")]
+    pub fn remove(&self, key: &K) {
+        self.table.lock().remove(key);
+    }
+
     pub fn clear(&self) {
         self.table.lock().clear();
     }

@@ -36,6 +36,8 @@ use self::discovery::Discovery;
 use self::gossip::Gossip;
 use self::inbox::Inbox;
 use self::links::Links;
+#[cfg(feature = "platform")]
+pub use self::mcp::Connection as McpConnection;
 use self::services::Services;
 use self::topics::Topics;
 use crate::access::{Grants, Outbound};

@@ -48,6 +48,11 @@ pub struct Services {
 }
 
 impl Services {
+    #[cfg(feature = "platform")]
+    pub fn roster(&self) -> &Arc<Roster> {
+        &self.roster
+    }
+
     pub async fn load(
         config: &Config,
         database: Database,

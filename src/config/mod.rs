@@ -5,6 +5,7 @@ mod embeddings;
 mod file;
 mod hjson;
 mod models;
+mod oauth;
 mod secret;
 mod values;
 
@@ -19,6 +20,7 @@ pub use self::chains::{ChainConfig, ChainId, ContractAddress};
 pub use self::embeddings::{EmbeddingProvider, Embeddings};
 pub(crate) use self::file::read_text;
 pub use self::models::{Account, DefaultModel, Price, Provider};
+pub use self::oauth::OAuthProvider;
 pub use self::secret::Secret;
 pub use self::values::{Cidr, HexKey, Program, ServiceConfig, Source, check_service_name};
 use crate::access::{Allow, AllowedHost, Endpoint, Target};
@@ -93,6 +95,9 @@ settings! {
     "max_concurrent_conns" => max_concurrent_conns: u16 = 128,
     "conn_read_timeout_secs" => conn_read_timeout_secs: u32 = 60,
     "conn_idle_timeout_secs" => conn_idle_timeout_secs: u32 = 300,
+    "public_url" => public_url: Option<Endpoint> = None,
+    "oauth_providers" => oauth_providers: BTreeMap<String, OAuthProvider> = BTreeMap::new(),
+    "oauth_return_urls" => oauth_return_urls: Vec<Endpoint> = Vec::new(),
     "database_url" => database_url: Secret = Secret::default(),
     "encryption_key_path" => encryption_key_path: PathBuf = PathBuf::new(),
     "mesh_allow" => mesh_allow: BTreeMap<String, Vec<Target>> = BTreeMap::new(),

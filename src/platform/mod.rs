@@ -10,12 +10,14 @@ mod logs;
 mod mcp;
 mod memory;
 mod models;
+mod oauth;
 mod peers;
 mod rate_limit;
 mod runs;
 mod scheduler;
 mod sessions;
 mod tasks;
+mod tool_keys;
 mod tools;
 mod usage;
 mod vault;
@@ -52,6 +54,7 @@ struct Platform {
     rate_limit: RateLimit,
     memories: memory::Memories,
     courier: wallets::Courier,
+    mcp: mcp::Links,
     runs: runs::Runs,
     a2a: a2a::Running,
     plans: workflows::Plans,
@@ -63,6 +66,7 @@ type Routes = Router<Arc<Platform>>;
 
 pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     let config = context.bridge.config();
+    oauth::check_config(config)?;
     let (db, bus, locks) = db::open(context).await?;
     let platform = Arc::new(Platform {
         bridge: context.bridge.clone(),
@@ -71,6 +75,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         stop: context.stop.clone(),
         vault: Vault::open(config, context.state, &db).await?,
         rate_limit: RateLimit::new(config.rate_limit),
+        mcp: mcp::Links::default(),
         runs: runs::Runs::default(),
         a2a: a2a::Running::default(),
         memories: memory::Memories::default(),
@@ -87,6 +92,10 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     let routes = Routes::new()
         .merge(a2a::routes())
         .merge(keys::routes())
+        .merge(tools::routes())
+        .merge(tool_keys::routes())
+        .merge(mcp::routes())
+        .merge(oauth::routes())
         .merge(memory::routes())
         .merge(wallets::routes())
         .merge(agents::routes())

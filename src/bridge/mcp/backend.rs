@@ -19,6 +19,9 @@ use crate::web::{self, Problem, headers, mcp, path};
 
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The caller of a server that is not published. No server is told of it as a peer.
+pub const NOBODY: PeerId = PeerId([0; 32]);
+
 pub struct Backend {
     kind: Kind,
     healthy: AtomicBool,
@@ -74,11 +77,12 @@ impl Http {
         mut request: Request<Bytes>,
     ) -> Result<Response, Problem> {
         *request.uri_mut() = path::to_uri(target)?;
-        let name = HeaderValue::from_str(&self.name).map_err(Problem::bad_request)?;
-        request.headers_mut().insert(headers::SERVICE, name);
-        request
-            .headers_mut()
-            .insert(headers::FROM_PEER, from.into());
+        if from != NOBODY {
+            let name = HeaderValue::from_str(&self.name).map_err(Problem::bad_request)?;
+            let fields = request.headers_mut();
+            fields.insert(headers::SERVICE, name);
+            fields.insert(headers::FROM_PEER, from.into());
+        }
 
         let outcome = self.outbound.send(&self.endpoint, request).await;
         let mut response = outcome.map_err(|error| {

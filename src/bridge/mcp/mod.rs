@@ -2,6 +2,8 @@
 
 mod backend;
 mod bare;
+#[cfg(feature = "platform")]
+mod connection;
 mod external;
 pub mod far;
 mod legacy;
@@ -14,6 +16,8 @@ use std::sync::Arc;
 use http::{HeaderMap, header};
 
 use self::backend::Backend;
+#[cfg(feature = "platform")]
+pub use self::connection::Connection;
 use self::external::ExternalRouter;
 pub use self::external::{Routed, Routing};
 use self::sessions::Sessions;

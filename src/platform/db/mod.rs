@@ -168,6 +168,14 @@ impl Transaction {
     }
 }
 
+/// The condition for a list whose `$1` is the result of `Actor::listing_for`.
+pub fn owner_clause(owner: &Option<String>) -> &'static str {
+    match owner {
+        Some(_) => "owner = $1",
+        None => "CAST($1 AS TEXT) IS NULL",
+    }
+}
+
 fn decode<T: FromRow>(rows: Rows) -> Result<Vec<T>> {
     rows.into_iter().map(T::from_row).collect()
 }

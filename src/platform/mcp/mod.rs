@@ -1,11 +1,37 @@
-//! MCP servers, whose tools agents use.
+//! MCP servers, whose tools agents use. The protocol's dialects are the bridge's affair.
 
-use crate::config::Secret;
+mod address;
+mod import;
+mod lent;
+mod link;
+mod marketplace;
+mod protocol;
+mod routes;
+mod server;
 
-/// A sandbox environment's MCP server, lent to one run.
-#[derive(Clone, Debug, serde::Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Lent {
-    pub environment_id: String,
-    pub token: Secret,
+use serde_json::{Map, Value, json};
+
+pub use self::lent::Lent;
+pub use self::link::Links;
+pub use self::routes::routes;
+use self::server::Server;
+use super::Platform;
+use super::api::Result;
+use super::tools::Invocation;
+use super::tools::catalog::Imported;
+
+pub async fn call_tool(
+    platform: &Platform,
+    tool: &Imported,
+    arguments: Map<String, Value>,
+    by: &Invocation,
+) -> Result<Value> {
+    let server = Server::load(platform, &tool.server_id).await?;
+    let mut params = json!({ "name": tool.spec.name, "arguments": arguments });
+    if let Some(key) = &by.idempotency_key {
+        params["_meta"] = json!({ "idempotencyKey": key });
+    }
+    let mut client = server.client(platform, &by.owner)?;
+    client.idempotency_key = by.idempotency_key.as_deref();
+    protocol::output(client.request("tools/call", params).await?)
 }

@@ -19,7 +19,7 @@ use crate::transport::MCP_ROUTE;
 use crate::web::{self, body, headers, jsonrpc, path};
 
 /// The service that gives a shell.
-const TERMINALS: &str = "terminals";
+pub const TERMINALS: &str = "terminals";
 
 /// Refuses a target that `owner` may not call through this node.
 pub fn permit(platform: &Platform, owner: &Owner, target: &Target) -> Result<()> {

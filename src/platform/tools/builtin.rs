@@ -5,13 +5,14 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::Invocation;
+use super::{Invocation, Spec};
 use crate::platform::Platform;
 use crate::platform::agents::AgentId;
 use crate::platform::api::{Owner, Result};
 
 #[rustfmt::skip]
 pub(super) const ALL: &[&Builtin] = &[
+    &super::scraper::WEB_SCRAPER,
     &crate::platform::peers::DISCOVER,
     &crate::platform::peers::DELEGATE,
     &crate::platform::memory::tools::REMEMBER,
@@ -35,7 +36,19 @@ pub struct Builtin {
     pub call: for<'a> fn(&'a Arc<Platform>, Value, &'a Invocation) -> Output<'a>,
 }
 
+pub(super) fn named(name: &str) -> Option<&'static Builtin> {
+    ALL.iter().copied().find(|tool| tool.name == name)
+}
+
 impl Builtin {
+    pub(super) fn spec(&self) -> Spec {
+        Spec {
+            name: self.name.into(),
+            description: self.description.into(),
+            parameters: (self.parameters)(),
+        }
+    }
+
     /// For `is_offered`.
     pub fn always<'a>(_: &'a Arc<Platform>, _: &'a Owner, _: Option<&'a AgentId>) -> Offer<'a> {
         Box::pin(std::future::ready(Ok(true)))

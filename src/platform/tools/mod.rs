@@ -1,6 +1,17 @@
 //! What agents and workflows can call: built-in tools, HTTP endpoints and the tools of MCP servers.
 
+mod assignments;
 mod builtin;
+pub mod catalog;
+mod custom;
+mod fetch;
+pub mod mask;
+mod recipe;
+pub mod redactor;
+mod routes;
+mod scraper;
+mod spec;
+mod template;
 mod toolbox;
 
 use std::sync::Arc;
@@ -8,11 +19,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::builtin::{Builtin, Offer};
-pub use self::toolbox::{Selection, Spec, Toolbox};
+use self::catalog::Entry;
+pub use self::fetch::{header_name, header_value};
+pub use self::routes::routes;
+pub use self::spec::{Spec, object_schema};
+pub use self::toolbox::{Selection, Toolbox};
 use super::Platform;
 use super::agents::AgentId;
 use super::api::{Error, Owner, Result};
 use super::sessions::SessionId;
+
+pub const IDEMPOTENCY_KEY: http::HeaderName = http::HeaderName::from_static("idempotency-key");
 
 /// For whom a tool is called.
 #[derive(Clone, Debug)]
@@ -45,14 +62,22 @@ impl Invocation {
     }
 }
 
-/// Calls a tool of any kind, by its id or name.
+/// Calls a tool of any kind, by its id or name: one of the owner's, or one assigned to the agent.
 pub async fn invoke(
     platform: &Arc<Platform>,
     tool: &str,
     arguments: Value,
     invocation: &Invocation,
 ) -> Result<Value> {
-    let found = builtin::ALL.iter().find(|it| it.name == tool);
-    let found = found.ok_or_else(|| Error::not_found("tool", tool))?;
-    (found.call)(platform, arguments, invocation).await
+    let actor = invocation.owner.actor();
+    let own = catalog::find(platform, &invocation.owner.key(), tool).await?;
+    let own = own.ok_or_else(|| Error::not_found("tool", tool));
+    let own = own.and_then(|entry| entry.checked(&actor));
+    let entry: Entry = match (own, &invocation.agent) {
+        (Err(refusal), Some(agent)) => {
+            (catalog::assigned(platform, agent, tool).await?).ok_or(refusal)?
+        }
+        (own, _) => own?,
+    };
+    entry.call(platform, arguments, invocation).await
 }

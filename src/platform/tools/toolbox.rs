@@ -1,13 +1,20 @@
 //! The tools that a model is offered in one run.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Invocation, builtin};
+use super::catalog::{self, Entry};
+use super::spec::{MAX_MODEL_NAME, model_name};
+use super::{Builtin, Invocation, Spec, builtin};
 use crate::platform::agents::Agent;
-use crate::platform::api::Result;
+use crate::platform::api::{Error, Result};
+use crate::platform::db::{Json, Params, Sql};
 use crate::platform::{Platform, mcp};
+
+/// How many of its owner's tools an agent is offered without an assignment, oldest first.
+const MAX_UNASSIGNED: i64 = 512;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -16,34 +23,81 @@ pub struct Selection {
     pub lent: Vec<mcp::Lent>,
 }
 
-/// A tool as a model sees it.
-#[derive(Clone, Debug)]
-pub struct Spec {
-    pub name: String,
-    pub description: String,
-    /// A JSON Schema.
-    pub parameters: Value,
+impl Selection {
+    fn admits(&self, id: &str, name: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| {
+            let seen = model_name(name);
+            only.iter().any(|it| it == id || it == name || *it == seen)
+        })
+    }
+}
+
+/// In falling order of claim to a name.
+enum Source {
+    /// With the name that its server knows.
+    Lent(Arc<mcp::Lent>, String),
+    Custom(String),
+    Builtin(&'static Builtin),
+    Imported(String),
 }
 
 pub struct Toolbox {
     platform: Arc<Platform>,
     specs: Vec<Spec>,
+    sources: Vec<Source>,
 }
 
+struct Assignment {
+    enabled: bool,
+    comments: Option<String>,
+}
+
+/// A tool's id, its server's, and how a model sees it.
+type Stored = (String, Option<String>, Spec);
+
 impl Toolbox {
-    pub async fn of(platform: &Arc<Platform>, agent: &Agent, _: &Selection) -> Result<Self> {
-        let mut specs = Vec::new();
-        for tool in builtin::ALL {
-            if (tool.is_offered)(platform, &agent.owner, Some(&agent.id)).await? {
-                specs.push(Spec {
-                    name: tool.name.into(),
-                    description: tool.description.into(),
-                    parameters: (tool.parameters)(),
-                });
+    pub async fn of(
+        platform: &Arc<Platform>,
+        agent: &Agent,
+        selection: &Selection,
+    ) -> Result<Self> {
+        let (stored, assignments) = load(platform, agent).await?;
+        let mut offered = Vec::new();
+        for lent in &selection.lent {
+            let lent = Arc::new(lent.clone());
+            for spec in Box::pin(lent.tools(platform)).await? {
+                offered.push((Source::Lent(lent.clone(), spec.name.clone()), spec));
             }
         }
-        let platform = platform.clone();
-        Ok(Self { platform, specs })
+        let mut offer = |id: &str, source, mut spec: Spec| {
+            let assignment = assignments.get(id);
+            if assignment.is_none_or(|it| it.enabled) && selection.admits(id, &spec.name) {
+                if let Some(comments) = assignment.and_then(|it| it.comments.as_deref()) {
+                    spec.description.extend(["\n\n", comments]);
+                }
+                offered.push((source, spec));
+            }
+        };
+        let (custom, imported): (Vec<_>, Vec<_>) =
+            stored.into_iter().partition(|tool| tool.1.is_none());
+        for (id, _, spec) in custom {
+            offer(&id, Source::Custom(id.clone()), spec);
+        }
+        for tool in builtin::ALL {
+            if (tool.is_offered)(platform, &agent.owner, Some(&agent.id)).await? {
+                offer(tool.name, Source::Builtin(tool), tool.spec());
+            }
+        }
+        for (id, _, spec) in imported {
+            offer(&id, Source::Imported(id.clone()), spec);
+        }
+        let (sources, mut specs): (_, Vec<_>) = offered.into_iter().unzip();
+        name_apart(&mut specs);
+        Ok(Self {
+            platform: platform.clone(),
+            specs,
+            sources,
+        })
     }
 
     pub fn specs(&self) -> &[Spec] {
@@ -52,6 +106,73 @@ impl Toolbox {
 
     /// `name` is one from [`Self::specs`].
     pub async fn call(&self, name: &str, arguments: Value, by: &Invocation) -> Result<Value> {
-        super::invoke(&self.platform, name, arguments, by).await
+        let (platform, missing) = (&self.platform, || Error::not_found("tool", name));
+        let at = self.specs.iter().position(|spec| spec.name == name);
+        let entry = match &self.sources[at.ok_or_else(missing)?] {
+            Source::Lent(lent, name) => {
+                return Box::pin(lent.call(platform, name, arguments)).await;
+            }
+            Source::Builtin(tool) => Entry::Builtin(tool),
+            Source::Custom(id) | Source::Imported(id) => {
+                catalog::by_id(platform, id).await?.ok_or_else(missing)?
+            }
+        };
+        entry.call(platform, arguments, by).await
+    }
+}
+
+/// The agent's stored tools, oldest first, and its assignments by tool.
+async fn load(
+    platform: &Platform,
+    agent: &Agent,
+) -> Result<(Vec<Stored>, HashMap<String, Assignment>)> {
+    type Row = (
+        String,
+        Option<String>,
+        Option<Json<Spec>>,
+        Option<bool>,
+        Option<Json<String>>,
+    );
+    let sql = "SELECT a.tool, t.server_id, t.spec, a.enabled, a.comments FROM tool_assignments a \
+        LEFT JOIN tools t ON t.id = a.stored_tool WHERE a.agent_id = $1 \
+        UNION ALL SELECT id, server_id, spec, NULL, NULL FROM (SELECT id, server_id, spec \
+        FROM tools WHERE owner = $2 AND automatic = 1 ORDER BY id LIMIT $3) AS own";
+    let params: Params = &[&agent.id, &agent.owner.key(), &MAX_UNASSIGNED];
+    let rows: Vec<Row> = platform.db.all(sql, params).await?;
+    let (mut stored, mut assignments) = (Vec::new(), HashMap::new());
+    for (id, server, spec, enabled, comments) in rows {
+        if let Some(enabled) = enabled {
+            let comments = comments.map(|it| it.0).filter(|it| !it.is_empty());
+            assignments.insert(id.clone(), Assignment { enabled, comments });
+        }
+        stored.extend(spec.map(|Json(spec)| (id, server, spec)));
+    }
+    stored.sort_by(|a, b| a.0.cmp(&b.0));
+    stored.dedup_by(|a, b| a.0 == b.0);
+    Ok((stored, assignments))
+}
+
+/// The first tool with a name keeps it. Later ones get `_2`, `_3` and so on, skipping any name that
+/// another tool has of its own.
+fn name_apart(specs: &mut [Spec]) {
+    let mut taken = HashSet::new();
+    let mut clashing = Vec::new();
+    for spec in specs {
+        spec.name = model_name(&spec.name);
+        if !taken.insert(spec.name.clone()) {
+            clashing.push(spec);
+        }
+    }
+    let mut last = HashMap::new();
+    for spec in clashing {
+        let number = last.entry(spec.name.clone()).or_insert(1_u32);
+        spec.name = loop {
+            *number += 1;
+            let suffix = format!("_{number}");
+            let name = format!("{:.1$}{suffix}", spec.name, MAX_MODEL_NAME - suffix.len());
+            if taken.insert(name.clone()) {
+                break name;
+            }
+        };
     }
 }

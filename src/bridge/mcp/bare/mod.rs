@@ -1,6 +1,8 @@
 //! Lone calls, as from curl or an AXL node, made to work against any server: the node finds out
 //! what the server needs around a call, and remembers.
 
+#[cfg(feature = "platform")]
+mod greeting;
 mod legacy;
 mod reply;
 mod session;
@@ -15,6 +17,8 @@ use http::{HeaderMap, Method, Request, StatusCode, Uri, header};
 use parking_lot::Mutex;
 use serde_json::json;
 
+#[cfg(feature = "platform")]
+pub use self::greeting::greet;
 use self::reply::Reply;
 use super::backend::Client;
 use crate::bridge::call::Call;

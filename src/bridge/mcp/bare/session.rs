@@ -18,15 +18,37 @@ use crate::web::jsonrpc::{self, Message};
 use crate::web::mcp::Outline;
 use crate::web::{Problem, body};
 
-const VERSION: &str = "2025-11-25";
+pub const VERSION: &str = "2025-11-25";
 const MAX_SESSIONS: usize = 1024;
 const IDLE_PERIOD: Duration = Duration::from_secs(120);
 
-pub struct Sessions(IdleMap<PeerId, Mutex<Option<Arc<Session>>>>);
+type Slot = Mutex<Option<Arc<Session>>>;
+
+pub struct Sessions(IdleMap<PeerId, Slot>);
 
 impl Default for Sessions {
     fn default() -> Self {
-        Self(IdleMap::new(MAX_SESSIONS, IDLE_PERIOD))
+        Self::new(IDLE_PERIOD)
+    }
+}
+
+impl Sessions {
+    pub fn new(idle_period: Duration) -> Self {
+        Self(IdleMap::new(MAX_SESSIONS, idle_period))
+    }
+
+    fn slot(&self, ask: &Ask) -> Result<Arc<Slot>, Problem> {
+        let slot = self.0.get_or_insert(ask.client.from, Mutex::default);
+        slot.ok_or_else(|| Problem::busy("the service has too many callers"))
+    }
+
+    /// Keeps the session that this `reply` to `initialize` opens, if it opens one.
+    #[cfg(feature = "platform")]
+    pub async fn adopt(&self, ask: &Ask, reply: &http::Response<Bytes>) -> Result<bool, Problem> {
+        let session = Session::confirm(ask, reply).await?.map(Arc::new);
+        let is_open = session.is_some();
+        *self.slot(ask)?.lock().await = session;
+        Ok(is_open)
     }
 }
 
@@ -41,8 +63,7 @@ struct Session {
 }
 
 pub async fn attempt(sessions: &Sessions, ask: &Ask) -> Result<Attempt, Problem> {
-    let slot = sessions.0.get_or_insert(ask.client.from, Mutex::default);
-    let slot = slot.ok_or_else(|| Problem::busy("the service has too many callers"))?;
+    let slot = sessions.slot(ask)?;
     let mut dead = None;
     loop {
         let (session, is_new) = {
@@ -78,10 +99,14 @@ pub async fn attempt(sessions: &Sessions, ask: &Ask) -> Result<Attempt, Problem>
 impl Session {
     async fn open(ask: &Ask) -> Result<Result<Self, Refusal>, Problem> {
         let reply = ask.aside(initialize(VERSION)).answer().await?;
+        Ok(Self::confirm(ask, &reply).await?.ok_or(Refusal(reply)))
+    }
+
+    async fn confirm(ask: &Ask, reply: &http::Response<Bytes>) -> Result<Option<Self>, Problem> {
         let version = Outline::parse(reply.body()).and_then(|it| it.agreed_version());
         let version = version.and_then(|version| HeaderValue::try_from(version).ok());
         let Some(version) = version.filter(|_| reply.status().is_success()) else {
-            return Ok(Err(Refusal(reply)));
+            return Ok(None);
         };
         let mut fields = HeaderMap::from_iter([(MCP_VERSION, version)]);
         fields.extend(
@@ -97,7 +122,7 @@ impl Session {
             next_id: AtomicU64::new(1),
         };
         hold(session.enter(ask, INITIALIZED).post().await?).await?;
-        Ok(Ok(session))
+        Ok(Some(session))
     }
 
     /// The caller's request under an id of its own, and the reader that will restore the caller's.

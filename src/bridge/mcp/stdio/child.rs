@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc::error::{SendTimeoutError, TrySendError};
 use tokio::sync::{SetOnce, mpsc};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::backoff::Backoff;
+use super::log::Log;
 use super::pieces::Pieces;
 use super::routes::Routes;
 use super::stateless::Knowledge;
@@ -29,10 +30,10 @@ const MAX_STALL: Duration = Duration::from_secs(10);
 /// How far apart a dying child's last output and its exit status may arrive.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 const INPUT_QUEUE: usize = 8;
-const MAX_LOG_LINE: usize = 4096;
 
 pub struct Child {
     name: String,
+    log: Log,
     pub is_shared: bool,
     pub started: Instant,
     pub input: mpsc::Sender<Pieces>,
@@ -62,6 +63,7 @@ impl Child {
         let (input, queue) = mpsc::channel(INPUT_QUEUE);
         let child = Arc::new(Self {
             name: name.to_owned(),
+            log: Log::new(name, &program),
             is_shared,
             started: Instant::now(),
             input,
@@ -166,8 +168,8 @@ impl Child {
                 return crashed(&format!("could not be started: {}", error.kind()));
             }
         };
-        let name = self.name.clone();
-        let logging = tokio::spawn(async move { log_lines(&name, pipes.stderr).await });
+        let log = self.log.clone();
+        let logging = tokio::spawn(async move { log.follow(pipes.stderr).await });
         let mut reading = pin!(self.read(pipes.stdout));
         let mut is_read = false;
         let exit = |status: std::io::Result<_>| match status {
@@ -236,7 +238,7 @@ impl Child {
     async fn deliver(&self, json: Bytes) {
         let message = Outline::parse(&json);
         let Some(message) = message.filter(|it| it.method.is_some() || it.id.is_some()) else {
-            return log(&self.name, "stdout", &json);
+            return self.log.write("stdout", &json);
         };
         if self.is_shared && message.request_id().is_some() {
             let reason = "this revision has no requests from the server";
@@ -266,22 +268,4 @@ async fn write(mut stdin: ChildStdin, mut queue: mpsc::Receiver<Pieces>) -> std:
         }
     }
     Ok(())
-}
-
-async fn log_lines(name: &str, stderr: impl AsyncRead + Unpin) {
-    let mut lines = Lines::new(stderr, MAX_LOG_LINE);
-    while let Ok(Some(Line::Whole(line) | Line::Part(line))) = lines.next().await {
-        log(name, "stderr", &line);
-        tokio::task::consume_budget().await;
-    }
-}
-
-fn log(name: &str, pipe: &str, line: &[u8]) {
-    if !line.is_empty() {
-        let text = String::from_utf8_lossy(&line[..line.len().min(MAX_LOG_LINE)]);
-        tracing::info!(
-            "service {name} {pipe}: {}",
-            text.replace(char::is_control, " ")
-        );
-    }
 }

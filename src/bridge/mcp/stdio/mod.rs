@@ -4,6 +4,7 @@
 mod backoff;
 mod child;
 mod exchange;
+mod log;
 mod pieces;
 mod roster;
 mod routes;
