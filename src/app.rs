@@ -15,6 +15,7 @@ use crate::identity::PeerId;
 use crate::part::Part;
 use crate::transport::Handler;
 use crate::web::Problem;
+use crate::web::trace::Trace;
 
 pub struct App {
     id: PeerId,
@@ -107,7 +108,12 @@ impl Open {
         match caller {
             Ok(caller) => {
                 request.extensions_mut().insert(caller);
-                let Ok(response) = self.routes.clone().oneshot(request).await;
+                let trace = Trace::of(request.headers());
+                let served = self.routes.clone().oneshot(request);
+                let Ok(response) = match trace {
+                    Some(trace) => trace.around(served).await,
+                    None => served.await,
+                };
                 response
             }
             Err(problem) => self.refusals.at(request.uri().path(), problem),

@@ -31,6 +31,7 @@
 
 pub mod access;
 mod app;
+mod backup;
 mod bridge;
 pub mod cli;
 pub mod config;
@@ -40,6 +41,7 @@ pub mod identity;
 mod idle_map;
 mod listener;
 pub mod mesh;
+mod metrics;
 mod node;
 mod part;
 #[cfg(feature = "platform")]

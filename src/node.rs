@@ -20,7 +20,7 @@ use crate::identity::PeerId;
 use crate::mesh::{LinkUri, Mesh, MeshConfig};
 use crate::store::StateDir;
 use crate::transport::{Marker, Transport};
-use crate::{listener, part};
+use crate::{backup, listener, part};
 
 /// A running node. Its tasks are on the runtime that started it.
 pub struct Node {
@@ -81,12 +81,9 @@ impl Node {
         let parts = part::open_all(&context).await?;
         let keyrings = parts.iter().filter_map(|part| part.keys.clone());
         let guard = Guard::new(bridge.config(), key, keyrings.collect());
-        app.open(
-            guard,
-            bridge.grants().clone(),
-            bridge.clone().routes(),
-            &parts,
-        );
+        let backups = backup::routes(backup::Source::new(bridge.config(), &state));
+        let routes = bridge.clone().routes().merge(backups);
+        app.open(guard, bridge.grants().clone(), routes, &parts);
         let closing = parts.into_iter().filter_map(|part| part.closing);
 
         let listeners = sockets

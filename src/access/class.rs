@@ -35,7 +35,7 @@ impl Class {
         match (first, path::shift(rest).0) {
             (
                 "topology" | "send" | "recv" | "mcp" | "a2a" | "route" | "register" | "services"
-                | "health" | "discover" | "publish" | "subscribe",
+                | "health" | "discover" | "publish" | "subscribe" | "metrics",
                 _,
             ) => Self::Bridge,
             ("mesh", _) => Self::Mesh,

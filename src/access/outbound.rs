@@ -25,8 +25,8 @@ use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
 use super::{AllowedHost, Endpoint, reach};
-use crate::web::causes;
 use crate::web::socket::tune;
+use crate::web::{causes, trace};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -126,6 +126,7 @@ impl Outbound {
         let mut request = request.map(Full::new);
         *request.version_mut() = http::Version::HTTP_11;
         let headers = request.headers_mut();
+        trace::mark(headers);
         headers.insert(header::HOST, endpoint.host_header().clone());
         if let Some(login) = endpoint.login() {
             headers.insert(header::AUTHORIZATION, login.clone());

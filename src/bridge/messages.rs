@@ -65,7 +65,10 @@ pub async fn accept(
         receipt: Receipt::read(&head.headers),
         patient: head.extensions.get::<BodyOnly>().is_some(),
     };
-    bridge.inbox.put(arrival, content).await
+    let stored = bridge.inbox.put(arrival, content).await;
+    let outcome = if stored.is_ok() { "stored" } else { "refused" };
+    bridge.metrics.messages.with_label_values(&[outcome]).inc();
+    stored
 }
 
 #[derive(Deserialize)]

@@ -17,6 +17,7 @@ mod messages;
 mod peer;
 mod relay;
 mod router;
+mod scrape;
 mod services;
 mod topics;
 
@@ -44,6 +45,7 @@ use crate::access::{Grants, Outbound};
 use crate::config::Config;
 use crate::identity::{Identity, PeerId};
 use crate::mesh::Mesh;
+use crate::metrics::Metrics;
 use crate::store::{Database, NODE_FORMAT};
 use crate::transport::{A2A_ROUTE, INBOX_ROUTE, MCP_ROUTE, Transport};
 use crate::web::Problem;
@@ -52,6 +54,7 @@ pub struct Bridge {
     id: PeerId,
     config: Config,
     mesh: Mesh,
+    metrics: Metrics,
     transport: Arc<Transport>,
     grants: Arc<Grants>,
     aliases: Aliases,
@@ -89,6 +92,7 @@ impl Bridge {
             id: mesh.id(),
             links: Links::load(&config, database.clone(), mesh.clone()).await?,
             mesh,
+            metrics: Metrics::new()?,
             transport,
             grants: Arc::new(Grants::load(database.clone()).await?),
             aliases: Aliases::load(database.clone()).await?,
@@ -131,6 +135,7 @@ impl Bridge {
             .route("/register/{service}", delete(router::deregister))
             .route("/services", get(router::list))
             .route("/health", get(router::health))
+            .route("/metrics", get(scrape::handle))
             .route("/route", post(router::route))
             .route("/discover", get(discovery::discover))
             .route(discovery::SYNC_ROUTE, post(discovery::answer_sync))
@@ -167,6 +172,10 @@ impl Bridge {
 
     pub fn grants(&self) -> &Arc<Grants> {
         &self.grants
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
 
     pub fn transport(&self) -> &Transport {

@@ -92,7 +92,7 @@ impl Peer {
 
 #[derive(Deserialize)]
 pub struct Link {
-    uri: String,
+    pub uri: String,
     pub up: bool,
     inbound: bool,
     /// Empty while the link is down.
@@ -101,7 +101,7 @@ pub struct Link {
     bytes_received: u64,
     bytes_sent: u64,
     uptime_secs: u64,
-    last_error: Option<String>,
+    pub last_error: Option<String>,
 }
 
 pub fn table(links: &[Link], label: impl Fn(PeerId) -> String) -> Table {

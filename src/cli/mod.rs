@@ -4,14 +4,17 @@
 mod agent;
 mod aliases;
 mod api;
+mod backup;
 mod call;
 mod client;
 mod connect;
 mod discover;
+mod doctor;
 mod exit;
 mod grants;
 mod identity;
 mod inbox;
+mod init;
 mod links;
 mod message;
 mod output;
@@ -30,7 +33,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 pub(crate) use self::api::Api;
 use self::client::Client;
@@ -70,6 +73,10 @@ enum Command {
         #[arg(long)]
         once: bool,
     },
+    /// Write a first config, and print how another machine joins
+    Init(init::Init),
+    /// Check the key, ports, peers, model and programs, and say how to mend each fault
+    Doctor,
     /// Print this node's id
     Id,
     /// Print the operator's key
@@ -123,6 +130,12 @@ enum Command {
     Revoke(grants::Revoke),
     /// List what has been granted and revoked
     Grants,
+    /// Write the node's identity and all its data to one archive, even while it runs
+    Backup(backup::Backup),
+    /// Unpack a backup into an empty state folder
+    Restore(backup::Restore),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -148,6 +161,15 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
     match command {
         #[cfg(feature = "demo")]
         Command::Demo { once } => crate::demo::run(load()?.config, once).await,
+        Command::Init(init) => init.run(arguments.config.as_deref(), arguments.json),
+        Command::Doctor => doctor::run(load(), arguments.json).await,
+        Command::Backup(backup) => backup.run(&load()?.config, arguments.json).await,
+        Command::Restore(restore) => restore.run(&load()?.config, arguments.json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "sapwood", &mut script);
+            output::bytes(&script)
+        }
         Command::Id => identity::id(&load()?.config, arguments.json),
         Command::Key => identity::key(&load()?.config, arguments.json),
         Command::Status => status::run(&client().await?).await,

@@ -80,6 +80,15 @@ fn start_logging() -> anyhow::Result<()> {
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr);
+    let lines = match std::env::var("SAPWOOD_LOG_FORMAT").as_deref() {
+        Ok("json") => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
+        Ok("text") | Err(_) => lines.boxed(),
+        Ok(_) => anyhow::bail!("SAPWOOD_LOG_FORMAT takes text or json"),
+    };
     tracing_subscriber::registry()
         .with(lines)
         .with(filter)

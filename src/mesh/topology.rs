@@ -39,6 +39,8 @@ pub struct PeerInfo {
     pub latency_ms: Option<f64>,
     pub bytes_received: u64,
     pub bytes_sent: u64,
+    /// Those that were to go out, but found the queue full or waited too long in it.
+    pub packets_dropped: u64,
     pub uptime_secs: u64,
     /// Why the last attempt failed or the last link ended. It stays when the peer is up again.
     pub last_error: Option<String>,
@@ -103,6 +105,7 @@ impl PeerInfo {
             latency_ms: link.round_trip.map(|time| time.as_micros() as f64 / 1e3),
             bytes_received: link.bytes_received,
             bytes_sent: link.bytes_sent,
+            packets_dropped: link.packets_dropped(),
             uptime_secs: (now - link.opened_at).as_secs(),
             ..Self::default()
         })

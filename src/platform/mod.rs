@@ -135,6 +135,10 @@ impl Platform {
 
     /// Runs `task` in the background, until it ends or the node stops.
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
+        tokio::spawn(
+            self.stop
+                .clone()
+                .run_until_cancelled_owned(crate::web::trace::carry(task)),
+        );
     }
 }

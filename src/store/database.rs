@@ -1,8 +1,8 @@
 use std::cell::Cell;
 use std::io;
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, ensure};
 use http::StatusCode;
@@ -16,6 +16,10 @@ pub const NODE_FORMAT: &[&str] = &[include_str!("migrations/1.sql")];
 
 /// The size of the write-ahead log, in pages, at which it is folded into the database.
 const CHECKPOINT_PAGES: i32 = 4096;
+
+/// The databases that this process has open.
+static OPEN: parking_lot::Mutex<Vec<(PathBuf, Weak<Mutex<Connection>>)>> =
+    parking_lot::Mutex::new(Vec::new());
 
 thread_local! {
     /// The log's size after the last commit on this thread. SQLite's hook takes no closure.
@@ -57,9 +61,31 @@ impl Database {
     /// Entry `n` of `format` takes a database from version `n` to `n + 1`. A released entry never
     /// changes.
     pub fn open(path: &Path, format: &[impl AsRef<str>]) -> anyhow::Result<Self> {
+        let mut open = OPEN.lock();
         let connection =
             connect(path, format).with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self(Arc::new(Mutex::new(connection))))
+        let connection = Arc::new(Mutex::new(connection));
+        open.retain(|(_, connection)| connection.strong_count() > 0);
+        open.push((path.to_owned(), Arc::downgrade(&connection)));
+        Ok(Self(connection))
+    }
+
+    /// Runs `copy` while nothing in this process changes the files of the database at `path`. It
+    /// blocks, and `copy` may be run twice.
+    pub fn while_still(path: &Path, copy: impl Fn() -> io::Result<()>) -> io::Result<()> {
+        let find = || {
+            let open = OPEN.lock();
+            let mut at_path = open.iter().filter(|(at, _)| at == path);
+            at_path.find_map(|(_, connection)| connection.upgrade())
+        };
+        // A part opens its database on first use, which may come at any moment.
+        if find().is_none() {
+            copy()?;
+        }
+        find().map_or(Ok(()), |connection| {
+            let _held = connection.blocking_lock();
+            copy()
+        })
     }
 
     /// Runs `work`, which must be short. Once it has started, it cannot be cancelled.

@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use crate::config::{self, Config};
 use crate::identity::Identity;
 
-const IDENTITY: &str = "identity.pem";
+pub const IDENTITY: &str = "identity.pem";
 
 /// The folder that holds one identity's state. Only its owner can enter it.
 pub struct StateDir {
@@ -20,7 +20,7 @@ impl StateDir {
     /// Finds the folder, making it, and an identity if the config names none, on first use.
     pub fn open(config: &Config) -> anyhow::Result<Self> {
         let configured = config.identity()?;
-        let path = folder_of(config, configured.as_ref());
+        let path = Self::place(config, configured.as_ref());
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -41,7 +41,7 @@ impl StateDir {
     /// Finds the folder if it has been made, and changes nothing.
     pub fn find(config: &Config) -> anyhow::Result<Option<Self>> {
         let configured = config.identity()?;
-        let path = folder_of(config, configured.as_ref());
+        let path = Self::place(config, configured.as_ref());
         let file = path.join(IDENTITY);
         let identity = match configured {
             Some(identity) if path.is_dir() => identity,
@@ -49,6 +49,14 @@ impl StateDir {
             _ => return Ok(None),
         };
         Ok(Some(Self { path, identity }))
+    }
+
+    /// Where the folder is, given the key that the config names.
+    pub fn place(config: &Config, configured: Option<&Identity>) -> PathBuf {
+        match configured {
+            Some(identity) => config.state_dir.join(identity.id().to_string()),
+            None => config.state_dir.clone(),
+        }
     }
 
     pub fn identity(&self) -> &Identity {
@@ -81,13 +89,6 @@ impl StateDir {
         let file = self.path.join(name);
         write_once(&file, make)?;
         fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
-    }
-}
-
-fn folder_of(config: &Config, configured: Option<&Identity>) -> PathBuf {
-    match configured {
-        Some(identity) => config.state_dir.join(identity.id().to_string()),
-        None => config.state_dir.clone(),
     }
 }
 

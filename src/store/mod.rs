@@ -4,4 +4,4 @@ mod database;
 mod folder;
 
 pub use database::{Database, Held, NODE_FORMAT, StoreError};
-pub use folder::StateDir;
+pub use folder::{IDENTITY, StateDir};

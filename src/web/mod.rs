@@ -10,6 +10,7 @@ pub mod path;
 mod problem;
 pub mod socket;
 pub mod sse;
+pub mod trace;
 
 pub use problem::{Problem, causes};
 

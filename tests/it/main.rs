@@ -36,6 +36,7 @@ mod mcp;
 #[cfg(feature = "demo")]
 mod mcp_sessions;
 mod messages;
+mod operating;
 mod peers;
 #[cfg(feature = "platform")]
 mod platform;

@@ -230,6 +230,11 @@ impl Inbox {
         Ok(removed.len())
     }
 
+    /// How many messages it holds or is taking in, and their bytes.
+    pub fn size(&self) -> (u64, u64) {
+        self.quota.used()
+    }
+
     pub async fn list(&self, filter: &Filter) -> Result<Vec<Waiting>, StoreError> {
         let mut groups = BTreeMap::new();
         let mut cursor = Some(0);

@@ -52,6 +52,12 @@ impl Quota {
         share(self.max_bytes, stranger)
     }
 
+    /// Messages and bytes.
+    pub fn used(&self) -> (u64, u64) {
+        let [all, _] = *self.usage.lock();
+        (all.messages, all.bytes)
+    }
+
     pub fn reserve(self: &Arc<Self>, charge: Charge) -> Option<Room> {
         let mut usage = self.usage.lock();
         let fits = |(used, stranger): (&Usage, bool)| {

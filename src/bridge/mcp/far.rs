@@ -1,6 +1,7 @@
 //! `/mesh/mcp/{service}`: the end that decides who may call, and talks to the server.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
@@ -14,6 +15,7 @@ use crate::access::{Caller, Scope};
 use crate::bridge::call::Call;
 use crate::bridge::{Bridge, Ctx, services};
 use crate::config::check_service_name;
+use crate::metrics;
 use crate::transport::MCP_ROUTE;
 use crate::web::headers::{self, MCP_SESSION};
 use crate::web::jsonrpc::{self, Message};
@@ -80,9 +82,9 @@ async fn serve(
 ) -> Result<Response, Problem> {
     check_service_name(name)?;
     call.require_json()?;
-    let service = bridge.services.get(name);
+    let (service, caller) = (bridge.services.get(name), call.caller);
     let permitted = {
-        let (bridge, caller, service) = (bridge.clone(), call.caller, service.clone());
+        let (bridge, service) = (bridge.clone(), service.clone());
         let (name, scope) = (name.to_owned(), Scope::Service(name.to_owned()));
         move || {
             // Calls to a service that has since been withdrawn may finish under its last list.
@@ -105,7 +107,21 @@ async fn serve(
             (None, None) => Err(services::not_found(name)),
         }
     };
-    bridge.grants.while_permitted(permitted, exchange).await
+    let (started, from) = (Instant::now(), caller.id(bridge.id));
+    let served = bridge.grants.while_permitted(permitted, exchange).await;
+    let status = served
+        .as_ref()
+        .map_or_else(|it| it.status, Response::status);
+    let outcome = match status {
+        StatusCode::FORBIDDEN => "refused",
+        status => metrics::outcome(status.as_u16() < 400),
+    };
+    // A peer can ask for any name.
+    let label = if service.is_some() { name } else { "(other)" };
+    let took = started.elapsed();
+    bridge.metrics.calls.record(&[label, outcome], took);
+    tracing::debug!(service = name, %from, status = status.as_u16(), ?took, "call");
+    served
 }
 
 async fn relay(

@@ -65,6 +65,8 @@ pub struct Link {
     /// Frames that are never dropped and overtake all others.
     control: Vec<u8>,
     routed: FairQueue<(Instant, Vec<u8>)>,
+    /// How many of those have waited too long to be sent.
+    expired: u64,
     /// Whether any of the queued frames calls for an answer.
     queued_active: bool,
     /// Whether the writer has been told of the queued frames, or will come back by itself.
@@ -81,6 +83,10 @@ impl Link {
     pub fn cost(&self) -> u64 {
         let millis = |round_trip: Duration| (round_trip.as_millis() as u64).max(1);
         self.round_trip.map_or(UNMEASURED_COST, millis)
+    }
+
+    pub fn packets_dropped(&self) -> u64 {
+        self.routed.dropped() + self.expired
     }
 
     /// Takes the first answer to each signature request as a sample of the round trip.
@@ -113,6 +119,7 @@ impl Link {
         }
         while let Some(((queued_at, frame), behind)) = self.routed.pop() {
             if behind > SMALL_BACKLOG && now - queued_at > MAX_DELAY {
+                self.expired += 1;
                 continue;
             }
             bytes += frame.len();
@@ -153,6 +160,7 @@ impl Links {
             asked_at: None,
             control: Vec::new(),
             routed: FairQueue::new(MAX_ROUTED_BYTES, salt),
+            expired: 0,
             queued_active: false,
             writer_awake: false,
             batch_limit: MAX_BATCH / 8,

@@ -44,6 +44,7 @@ pub struct FairQueue<T> {
     bytes: usize,
     limit: usize,
     salt: u64,
+    shed: u64,
 }
 
 impl<T> FairQueue<T> {
@@ -55,11 +56,17 @@ impl<T> FairQueue<T> {
             bytes: 0,
             limit,
             salt: salt | 1,
+            shed: 0,
         }
     }
 
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// How many items it has dropped.
+    pub fn dropped(&self) -> u64 {
+        self.shed
     }
 
     pub fn push(&mut self, flow: FlowId, item: T, len: usize) {
@@ -86,6 +93,7 @@ impl<T> FairQueue<T> {
         while self.bytes > bytes {
             let fattest = (0..self.flows.len()).max_by_key(|&index| self.flows[index].bytes);
             self.take(fattest.unwrap_or(0));
+            self.shed += 1;
         }
     }
 

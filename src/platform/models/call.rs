@@ -57,7 +57,10 @@ impl Model {
                 None => Box::pin(self.complete(&client, prompt, patience)).await,
             };
             let failure = match reply {
-                Ok((message, usage)) => return self.answer(message, &usage, started.elapsed()),
+                Ok((message, usage)) => {
+                    let answer = self.answer(message, &usage, started.elapsed());
+                    return answer.inspect(|answer| self.count_tokens(platform, answer));
+                }
                 Err(failure) => failure,
             };
             let backoff = (FIRST_PAUSE * (1 << retries)).mul_f64(rand::random_range(1.0..1.5));
@@ -67,6 +70,21 @@ impl Model {
             }
             retries += 1;
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    fn count_tokens(&self, platform: &Platform, Answer { usage, .. }: &Answer) {
+        let (tokens, provider) = (
+            &platform.bridge.metrics().tokens,
+            self.name.provider.to_string(),
+        );
+        for (direction, count) in [
+            ("input", usage.input_tokens),
+            ("output", usage.output_tokens),
+        ] {
+            tokens
+                .with_label_values(&[&*provider, direction])
+                .inc_by(count);
         }
     }
 

@@ -80,7 +80,8 @@ async fn post(
 ) -> Result<Response> {
     permit(platform, owner, target)?;
     let peer = platform.bridge.resolve(&target.peer)?;
-    let fields = HeaderMap::from_iter([(header::CONTENT_TYPE, headers::JSON)]);
+    let mut fields = HeaderMap::from_iter([(header::CONTENT_TYPE, headers::JSON)]);
+    web::trace::mark(&mut fields);
     let mut request = web::request(Method::POST, path::to_uri(route)?, fields, message);
     request.extensions_mut().insert(caller_for(owner));
     request.extensions_mut().insert(owner.actor().0);

@@ -12,9 +12,10 @@ use serde::Deserialize;
 
 use super::feed::Batch;
 use super::{Order, Outcome, RunId, input, replay, start};
+use crate::access::Principal;
 use crate::config::Secret;
 use crate::platform::agents::{self, AgentId};
-use crate::platform::api::{Actor, Body, Path, Result, stream};
+use crate::platform::api::{Actor, Body, Path, Result, Success, stream};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes, mcp};
 
@@ -23,6 +24,14 @@ pub(in crate::platform) fn routes() -> Routes {
         .route("/v1/agents/run", post(run))
         .route("/v1/agents/run/stream", post(run_streamed))
         .route("/v1/agents/runs/{runId}/stream", post(rejoin))
+        .route("/v1/model-check", post(check_model))
+}
+
+/// Has the operator's default model say one word, for `sapwood doctor`.
+async fn check_model(State(platform): Ctx, actor: Actor) -> Result<Success> {
+    actor.check(Principal::OPERATOR, "model")?;
+    super::ask(&platform, &actor.as_owner(), "Say OK.").await?;
+    Ok(Success)
 }
 
 #[derive(Deserialize)]

@@ -94,6 +94,8 @@ impl Work {
         };
         let outcome = Box::pin(self.conclude(status, answer)).await;
         self.lock = None;
+        let label = [crate::metrics::outcome(outcome.is_ok())];
+        (self.platform.bridge.metrics().runs).record(&label, self.started.elapsed());
         let is_memorable = self.is_memorable();
         let answer =
             (outcome.as_ref().ok()).and_then(|it| is_memorable.then(|| it.content.clone()));

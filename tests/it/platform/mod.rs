@@ -9,6 +9,6 @@ mod crashes;
 mod keys;
 mod peers;
 mod sdk;
-mod support;
+pub mod support;
 mod tasks;
 mod workflows;

@@ -1,5 +1,6 @@
 //! A running node of any kind: its process, its config and its view of the mesh.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -42,7 +43,9 @@ impl Node {
         let keys = config.as_object_mut().unwrap();
         keys.extend(spec.settings);
         keys.retain(|_, value| !value.is_null());
-        std::fs::write(dir.path().join("key.pem"), spec.identity.to_pem()).unwrap();
+        let key = dir.path().join("key.pem");
+        std::fs::write(&key, spec.identity.to_pem()).unwrap();
+        std::fs::set_permissions(key, PermissionsExt::from_mode(0o600)).unwrap();
         std::fs::write(dir.path().join(CONFIG), format!("{config:#}")).unwrap();
 
         let mut node = Self {

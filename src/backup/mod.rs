@@ -1,0 +1,78 @@
+//! Backups: a tar archive of a node's identity, keys, databases and large messages.
+
+mod restore;
+mod snapshot;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use axum::Router;
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use http::header;
+use ring::digest::{Context, SHA256};
+use serde::{Deserialize, Serialize};
+use tokio_util::io::{ReaderStream, SyncIoBridge};
+
+pub use self::restore::restore;
+pub use self::snapshot::Source;
+use crate::identity::PeerId;
+use crate::web::{Problem, body};
+
+const FORMAT: u32 = 1;
+
+/// The archive's last file, so that one which is cut short has none.
+const MANIFEST: &str = "manifest.json";
+
+#[derive(Deserialize, Serialize)]
+struct Manifest {
+    format: u32,
+    public_key: PeerId,
+    /// The SHA-256 of each file.
+    files: BTreeMap<String, String>,
+}
+
+pub fn routes(source: Source) -> Router {
+    Router::new().route("/backup", get(async move || stream(&source).await))
+}
+
+async fn stream(source: &Source) -> Result<Response, Problem> {
+    const BUFFER: usize = 256 << 10;
+    let snapshot = source.snapshot().await;
+    let snapshot = snapshot.map_err(|error| Problem::internal(format_args!("{error:#}")))?;
+    let (reader, writer) = tokio::io::duplex(BUFFER);
+    let writer = SyncIoBridge::new(writer);
+    let writing = tokio::task::spawn_blocking(move || snapshot.write(writer));
+    let failure = Box::pin(async move {
+        match writing.await {
+            Ok(Ok(())) => std::future::pending().await,
+            Ok(Err(error)) => Problem::internal(error),
+            Err(error) => Problem::internal(error),
+        }
+    });
+    let archive = Body::from_stream(ReaderStream::with_capacity(reader, BUFFER));
+    let kind = [(header::CONTENT_TYPE, "application/x-tar")];
+    Ok((kind, body::until(archive, failure)).into_response())
+}
+
+/// Hashes what is read through it.
+struct Hashing<R>(R, Context);
+
+impl<R: Read> Hashing<R> {
+    fn new(reader: R) -> Self {
+        Self(reader, Context::new(&SHA256))
+    }
+
+    fn finish(self) -> String {
+        hex::encode(self.1.finish())
+    }
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.update(&buffer[..count]);
+        Ok(count)
+    }
+}

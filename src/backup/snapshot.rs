@@ -1,0 +1,153 @@
+//! Taking a copy of a node's state that no later change touches.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use tempfile::TempDir;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::{FORMAT, Hashing, MANIFEST, Manifest};
+use crate::config::Config;
+use crate::identity::Identity;
+use crate::store::{Database, IDENTITY, StateDir};
+use crate::web::jsonrpc;
+
+const DATABASES: [&str; 4] = ["node.db", "platform.db", "sandbox.db", "terminals.db"];
+const SPOOL: &str = "inbox";
+const STAGING: &str = "backup.partial";
+
+/// What is backed up. Whoever makes one must hold the state folder's lock.
+#[derive(Clone)]
+pub struct Source {
+    folder: PathBuf,
+    identity: Identity,
+    encryption_key: PathBuf,
+    /// One at a time, as each takes as much room on disk as the databases do.
+    turn: Arc<Mutex<()>>,
+}
+
+/// Dropping it deletes it.
+pub struct Snapshot {
+    folder: TempDir,
+    identity: Identity,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Source {
+    pub fn new(config: &Config, state: &StateDir) -> Self {
+        let named = Some(config.encryption_key_path.clone());
+        let named = named.filter(|path| !path.as_os_str().is_empty());
+        // What a node that was killed in the middle of one has left.
+        let _ = fs::remove_dir_all(state.path().join(STAGING));
+        Self {
+            folder: state.path().to_owned(),
+            identity: state.identity().clone(),
+            encryption_key: named.unwrap_or_else(|| state.path().join("encryption.key")),
+            turn: Arc::default(),
+        }
+    }
+
+    pub async fn snapshot(&self) -> anyhow::Result<Snapshot> {
+        let (source, turn) = (self.clone(), self.turn.clone().lock_owned().await);
+        let take = move || {
+            let mut staging = tempfile::Builder::new();
+            let folder = staging
+                .prefix(STAGING)
+                .rand_bytes(0)
+                .tempdir_in(&source.folder)?;
+            source.copy_to(folder.path())?;
+            anyhow::Ok(Snapshot {
+                folder,
+                identity: source.identity,
+                _turn: turn,
+            })
+        };
+        let taken = tokio::task::spawn_blocking(take).await?;
+        taken.context("cannot take a copy of the state")
+    }
+
+    fn copy_to(&self, to: &Path) -> anyhow::Result<()> {
+        fs::write(to.join(IDENTITY), self.identity.to_pem())?;
+        copy_if_there(&self.folder.join("operator.key"), &to.join("operator.key"))?;
+        copy_if_there(&self.encryption_key, &to.join("encryption.key"))?;
+        fs::create_dir(to.join(SPOOL))?;
+        for name in DATABASES {
+            Database::while_still(&self.folder.join(name), || {
+                for file in [name, &format!("{name}-wal")] {
+                    copy_if_there(&self.folder.join(file), &to.join(file))?;
+                }
+                match name {
+                    "node.db" => link_messages(&self.folder.join(SPOOL), &to.join(SPOOL)),
+                    _ => Ok(()),
+                }
+            })
+            .context(name)?;
+        }
+        Ok(())
+    }
+}
+
+fn copy_if_there(from: &Path, to: &Path) -> io::Result<()> {
+    unless_missing(fs::copy(from, to).map(drop))
+}
+
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// A message's file never changes, and goes only after its row has.
+fn link_messages(from: &Path, to: &Path) -> io::Result<()> {
+    unless_missing(fs::read_dir(from).and_then(|entries| {
+        for entry in entries {
+            let name = entry?.file_name();
+            if name
+                .to_str()
+                .is_some_and(|name| name.parse::<u64>().is_ok())
+            {
+                let (from, to) = (from.join(&name), to.join(&name));
+                unless_missing(fs::hard_link(&from, &to).or_else(|_| copy_if_there(&from, &to)))?;
+            }
+        }
+        Ok(())
+    }))
+}
+
+impl Snapshot {
+    pub fn write(self, output: impl Write) -> io::Result<()> {
+        let mut archive = tar::Builder::new(output);
+        let mut files = BTreeMap::new();
+        for folder in [Path::new(""), Path::new(SPOOL)] {
+            for entry in fs::read_dir(self.folder.path().join(folder))? {
+                let entry = entry?;
+                let (name, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
+                if metadata.is_file() {
+                    let mut content = Hashing::new(File::open(entry.path())?);
+                    archive.append_data(&mut header(metadata.len()), &name, &mut content)?;
+                    files.insert(name.display().to_string(), content.finish());
+                }
+            }
+        }
+        let manifest = jsonrpc::to_bytes(&Manifest {
+            format: FORMAT,
+            public_key: self.identity.id(),
+            files,
+        });
+        archive.append_data(&mut header(manifest.len() as u64), MANIFEST, &manifest[..])?;
+        archive.into_inner()?.flush()
+    }
+}
+
+fn header(size: u64) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(size);
+    header.set_mode(0o600);
+    header.set_mtime(chrono::Utc::now().timestamp().unsigned_abs());
+    header
+}

@@ -1,0 +1,5 @@
+//! What an operator runs: set-up, the doctor, backups and monitoring.
+
+mod backup;
+mod monitoring;
+mod setup;
