@@ -42,6 +42,8 @@ mod stage;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod topics;
+#[cfg(feature = "platform")]
+mod workflows;
 mod workloads;
 mod wrk;
 
@@ -70,5 +72,7 @@ async fn main() -> ExitCode {
     report.print(&plan);
     workloads::measure(&plan).await;
     topics::measure(&plan).await;
+    #[cfg(feature = "platform")]
+    workflows::measure(&plan).await;
     ExitCode::SUCCESS
 }

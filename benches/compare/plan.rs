@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -70,6 +70,10 @@ pub enum Group {
     Topics,
     /// Traffic on the links of 30 Sapwood nodes at rest
     Chatter,
+    /// Durable workflow steps, beside LangGraph
+    Workflows,
+    /// What 10,000 waiting schedules cost
+    Schedules,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
