@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::workflow::{self, MAX_TAGS, SELECT, Workflow, owner_of};
-use super::{Execution, ExecutionId, WorkflowId, redaction};
+use super::{Execution, ExecutionId, WorkflowId};
 use crate::platform::api::{
     Actor, Body, Error, OwnerType, Page, Path, Query, Result, Success, Time, given,
 };
@@ -105,6 +105,7 @@ async fn read(
     Workflow::find(&platform.db, &id)
         .await?
         .shown_to(&actor)
+        .await
         .map(Json)
 }
 
@@ -143,10 +144,14 @@ async fn fork(
     Path(id): Path<WorkflowId>,
     Body(fork): Body<Fork>,
 ) -> Result<Json<Workflow>> {
-    let mut original = Workflow::find(&platform.db, &id).await?.shown_to(&actor)?;
+    let mut original = Workflow::find(&platform.db, &id)
+        .await?
+        .shown_to(&actor)
+        .await?;
     let owner = actor.creating_for(fork.new_owner_id.as_deref(), fork.new_owner_type)?;
-    if owner.key() != original.details.owner.key() {
-        redaction::redact(&mut original.definition);
+    // The operator sees all, but may be forking for somebody else.
+    if actor.is_operator() && owner.key() != original.details.owner.key() {
+        original = original.redacted().await?;
     }
     let mut copy = Workflow::blank(owner);
     copy.definition = original.definition;
@@ -230,8 +235,9 @@ async fn select(
 ) -> Result<Json<Vec<Workflow>>> {
     let query = format!("{SELECT} {clauses} LIMIT $1 OFFSET $2");
     let rows: Vec<workflow::Row> = platform.db.all_long(&query, params).await?;
-    let shown = rows
-        .into_iter()
-        .map(|row| Workflow::from(row).shown_to(actor));
-    shown.collect::<Result<_>>().map(Json)
+    let mut shown = Vec::new();
+    for row in rows {
+        shown.push(Workflow::from(row).shown_to(actor).await?);
+    }
+    Ok(Json(shown))
 }

@@ -94,12 +94,20 @@ impl Workflow {
     }
 
     /// Others may see only a public workflow, and none of the credentials in it.
-    pub fn shown_to(mut self, actor: &Actor) -> Result<Self> {
+    pub async fn shown_to(self, actor: &Actor) -> Result<Self> {
         match actor.check(&self.details.owner.id, "workflow") {
-            Err(_) if self.details.is_public => redaction::redact(&mut self.definition),
-            verdict => verdict?,
+            Err(_) if self.details.is_public => self.redacted().await,
+            verdict => verdict.map(|()| self),
         }
-        Ok(self)
+    }
+
+    /// Searching a long definition would hold up the node's thread.
+    pub async fn redacted(mut self) -> Result<Self> {
+        let search = tokio::task::spawn_blocking(|| {
+            redaction::redact(&mut self.definition);
+            self
+        });
+        search.await.map_err(Error::internal)
     }
 
     pub fn validate(&self) -> Result<()> {

@@ -24,7 +24,9 @@ impl Cluster {
             tune(at, spec.set("database_url", &database))
         };
         let mut nodes = vec![spec(0).start().await];
-        let key_file = nodes[0].dir().join("state/encryption.key");
+        let key_file = nodes[0]
+            .dir()
+            .join(format!("state/{}/encryption.key", nodes[0].id));
         for at in 1..3 {
             nodes.push(spec(at).set("encryption_key_path", &key_file).start().await);
         }
@@ -36,7 +38,7 @@ impl Cluster {
         Self { nodes, users }
     }
 
-    /// Leaves the first node with work in hand, and the last with room to take it over.
+    /// Leaves the first node with work in hand, and the others free to take it over.
     async fn with_work_on_the_first() -> (Self, Workshop, String) {
         let mut cluster = Self::start(|_, spec| spec).await;
         cluster.nodes[1..].iter_mut().for_each(Node::kill);

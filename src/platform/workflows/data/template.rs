@@ -17,14 +17,20 @@ pub fn render(template: &Value, scope: &impl Scope, allowance: &mut Allowance) -
     allowance.spend(ELEMENT)?;
     match template {
         Value::String(text) => match split(text) {
-            Some(("", name, "")) => allowance.copy(look_up(name, scope)?),
+            Some(("", name, "")) => {
+                allowance.spend(name.len())?;
+                allowance.copy(look_up(name, scope)?)
+            }
             _ => render_text(text, scope, allowance).map(Value::String),
         },
         Value::Array(items) => (items.iter())
             .map(|item| render(item, scope, allowance))
             .collect(),
         Value::Object(fields) => (fields.iter())
-            .map(|(name, field)| Ok((name.clone(), render(field, scope, allowance)?)))
+            .map(|(name, field)| {
+                allowance.spend(name.len())?;
+                Ok((name.clone(), render(field, scope, allowance)?))
+            })
             .collect(),
         constant => Ok(constant.clone()),
     }
