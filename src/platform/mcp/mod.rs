@@ -5,7 +5,7 @@ mod import;
 mod lent;
 mod link;
 mod marketplace;
-mod protocol;
+pub(super) mod protocol;
 mod routes;
 mod server;
 

@@ -167,3 +167,22 @@ async fn a_result_that_was_shown_is_kept_and_missed_slots_collapse() {
     assert_eq!(shop.calls("echo").len(), 1);
     assert!(matches!(&shop.keys("held")[..], [first, second] if first == second));
 }
+
+#[tokio::test]
+async fn a_restarted_node_does_not_wait_for_its_own_leases_to_lapse() {
+    let mut node = platform().start().await;
+    let user = User::operator(&node).await;
+    let shop = Workshop::open(&user).await;
+    let workflow = user
+        .workflow(chain([tool_node("a", "held", json!({}))]))
+        .await;
+    user.execute(&workflow, json!({})).await;
+    shop.wait_for_calls("held", 1).await;
+    node.restart().await;
+    within(
+        seconds(4),
+        "the work to resume",
+        shop.wait_for_calls("held", 2),
+    )
+    .await;
+}

@@ -385,6 +385,9 @@ async fn a_recurring_task_fires_until_it_is_cancelled_or_its_agent_is_deleted() 
         assert!(user.get(&task).await["nextRunAt"].is_null());
     }
     let doomed = user.agent_on(model).await;
+    let beats = json!({"enabled": true, "cronExpression": "* * * * * *"});
+    user.ok("PUT", &format!("/v1/agents/{doomed}/autonomy"), beats)
+        .await;
     let task = user.task(&doomed, every_second("same")).await;
     user.completed(&task).await;
     user.ok("DELETE", &format!("/v1/agents/{doomed}"), Value::Null)
