@@ -45,6 +45,7 @@
 //! its reply is sent, unless the reply is a refusal (status 400 and up, or
 //! [`Response::refused`]), in which case nothing is. See [`Transaction`] for reading and writing.
 
+mod budget;
 mod multipart;
 mod operation;
 mod request;
@@ -53,6 +54,7 @@ mod seed;
 
 use http::StatusCode;
 
+pub use budget::{Budget, Exhausted};
 pub use multipart::FormPart;
 pub use operation::{Encoded, Operation, Parameter, Place};
 pub use request::Request;
