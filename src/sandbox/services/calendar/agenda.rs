@@ -9,12 +9,13 @@ use super::call::{Call, zone};
 use super::error::{Error, Result};
 use super::event;
 use super::listing::{self, EVENT_SIZES, Source};
-use super::moment::{Moment, NOW, Window, parse_bound};
+use super::moment::{Instant, Moment, NOW, Window, parse_bound};
 use super::role::Role;
 use super::tables::EVENTS;
 use crate::sandbox::rows::{Row, fields};
 
 const MAX_SEARCH_BYTES: usize = 256;
+const SEARCHED_BYTES_PER_STEP: usize = 500;
 
 /// A stored event, or one instance of the series in `row`.
 pub struct Occurrence {
@@ -110,14 +111,13 @@ pub fn list(call: &Call, calendar: &str) -> Result<Value> {
         expand: call.flag("singleEvents")?,
         show_deleted: source.show_deleted,
     };
-    let found = agenda.of(
-        call,
-        source
-            .rows
-            .into_iter()
-            .filter(|row| search.finds(call, row)),
-    )?;
-    page(call, &calendar, found)
+    let mut rows = Vec::new();
+    for row in source.rows {
+        if search.admits(&row) && search.has_words(call, &row)? {
+            rows.push(row);
+        }
+    }
+    page(call, &calendar, agenda.of(call, rows)?)
 }
 
 pub fn instances(call: &Call, calendar: &str, id: &str) -> Result<Value> {
@@ -188,7 +188,7 @@ fn page(call: &Call, calendar: &Row, found: Vec<Occurrence>) -> Result<Value> {
 struct Search<'a> {
     words: Vec<String>,
     uid: Option<&'a str>,
-    updated_since: Option<super::moment::Instant>,
+    updated_since: Option<Instant>,
     types: Vec<&'a str>,
     /// Each is `private` or `shared`, a name and a value.
     properties: Vec<(&'a str, &'a str, &'a str)>,
@@ -227,7 +227,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn finds(&self, call: &Call, event: &Row) -> bool {
+    fn admits(&self, event: &Row) -> bool {
         let extended = event.json("extended_properties").unwrap_or(&Value::Null);
         self.uid.is_none_or(|uid| event.str("ical_uid") == uid)
             && self
@@ -238,10 +238,12 @@ impl<'a> Search<'a> {
                 .properties
                 .iter()
                 .all(|(scope, key, value)| extended[scope][key] == *value)
-            && (self.words.is_empty() || self.has_words(call, event))
     }
 
-    fn has_words(&self, call: &Call, event: &Row) -> bool {
+    fn has_words(&self, call: &Call, event: &Row) -> Result<bool> {
+        if self.words.is_empty() {
+            return Ok(true);
+        }
         let attendees = event::attendees(call, event);
         let people = attendees
             .iter()
@@ -254,6 +256,7 @@ impl<'a> Search<'a> {
             .collect::<Vec<_>>()
             .join("\n")
             .to_lowercase();
-        self.words.iter().all(|word| text.contains(word))
+        call.budget.spend(text.len() / SEARCHED_BYTES_PER_STEP)?;
+        Ok(self.words.iter().all(|word| text.contains(word)))
     }
 }

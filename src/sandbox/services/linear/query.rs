@@ -1,5 +1,7 @@
 //! The fields of `Query`.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use super::connection::{Connection, Page};
@@ -97,7 +99,7 @@ fn search(workspace: &Workspace, term: Option<&str>, arguments: Input) -> Result
         arguments,
     };
     let candidates = filter.candidates(workspace, Entity::Issue)?;
-    let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
     for issue in candidates.unwrap_or_else(|| workspace.tx.scan(&ISSUES).collect()) {
         if filter.passes(workspace, &issue)?
             && connection.shows(&issue)

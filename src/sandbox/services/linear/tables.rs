@@ -1,5 +1,8 @@
 //! The tables, whose names and columns assertions rely on.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 
 use crate::sandbox::rows::{Cell, Column, Fields, Table, Type, fields};
@@ -255,7 +258,11 @@ pub fn prepare(seed: &mut Seed) -> Result<(), String> {
         let rows = seed.rows(table.name);
         latest = rows.iter().map(created).fold(latest, Option::max);
         // A faulty row is reported by its position, which must then be the one in the file.
-        if rows.iter().all(|row| is_sound(table, row)) {
+        let mut ids = HashSet::new();
+        if rows
+            .iter()
+            .all(|row| is_sound(table, row) && ids.insert(id(row)))
+        {
             let fixed = usize::from(table.name == USERS.name).min(rows.len());
             rows[fixed..].sort_by_cached_key(|row| (created(row), id(row)));
         }
@@ -272,7 +279,7 @@ fn is_sound(table: &Table, row: &Fields) -> bool {
     id(row).is_some() && table.columns.iter().all(fits)
 }
 
-fn id(row: &Fields) -> Option<std::sync::Arc<str>> {
+fn id(row: &Fields) -> Option<Arc<str>> {
     match row.get("id")?.clone().into_type(Type::Text)? {
         Cell::Text(id) => Some(id),
         _ => None,

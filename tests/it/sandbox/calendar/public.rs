@@ -16,7 +16,7 @@ const SOLUTIONS: &[Solution] = &[
             events.insert POST /calendars/cal_clockwork_tinkerers_guild/events {"summary": "Brass Beetle Showcase", "start": {"dateTime": "2018-07-07T12:00:00", "timeZone": "America/Los_Angeles"}, "end": {"dateTime": "2018-07-07T13:00:00", "timeZone": "America/Los_Angeles"}}
             events.list GET /calendars/cal_clockwork_tinkerers_guild/events
         "#,
-        mistake: ("<events.instances/items/1/id>", "<events.insert/id>"),
+        mistake: ("06-29T20:00", "06-29T21:00"),
     },
     Solution {
         task: "test_22",
