@@ -24,6 +24,9 @@ const INHERITED: &[&str] = &[
 const WATCHDOG: &str =
     "trap '' HUP INT QUIT TERM; read _; sleep 0.5; kill -TERM 0; sleep 0.5; kill -KILL 0";
 
+/// The watchdog's `$0`. By it any node knows the group as one that is not its operator's.
+pub const WATCHDOG_NAME: &str = "sapwood-watchdog";
+
 /// How long a program gets to act on the end of its input, and then on SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -112,7 +115,7 @@ impl Process {
         let inherited =
             || std::env::vars_os().filter(|(name, _)| INHERITED.iter().any(|n| name == n));
         let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, "sapwood-watchdog"])
+            .args(["-c", WATCHDOG, WATCHDOG_NAME])
             .env_clear()
             .envs(inherited())
             .stdin(Stdio::piped())

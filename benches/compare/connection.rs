@@ -38,13 +38,7 @@ impl Connection {
             Some(b"204") => false,
             _ => self.fail(),
         };
-        let (mut length, mut chunked) = (0, false);
-        while let line @ [_, _, _, ..] = self.read_line() {
-            if let Some(value) = value_of(line, b"content-length:") {
-                length = number(value, 10);
-            }
-            chunked |= value_of(line, b"transfer-encoding:").is_some();
-        }
+        let (length, mut chunked) = self.read_headers();
         if found {
             let mut rest = self.consume(expected, length);
             while chunked {
@@ -56,6 +50,29 @@ impl Connection {
             assert!(rest.is_empty(), "the body is too short");
         }
         found
+    }
+
+    /// Reads a reply of a stated length, whose body cannot be foreseen. A failure ends the run.
+    #[cfg(feature = "sandbox")]
+    pub fn read_success(&mut self) -> Vec<u8> {
+        if self.read_line().get(9) != Some(&b'2') {
+            self.fail();
+        }
+        let mut body = vec![0; self.read_headers().0];
+        std::io::Read::read_exact(&mut self.stream, &mut body).unwrap();
+        body
+    }
+
+    /// The body's length, and whether it is chunked instead.
+    fn read_headers(&mut self) -> (usize, bool) {
+        let (mut length, mut chunked) = (0, false);
+        while let line @ [_, _, _, ..] = self.read_line() {
+            if let Some(value) = value_of(line, b"content-length:") {
+                length = number(value, 10);
+            }
+            chunked |= value_of(line, b"transfer-encoding:").is_some();
+        }
+        (length, chunked)
     }
 
     fn read_line(&mut self) -> &[u8] {

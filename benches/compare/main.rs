@@ -38,6 +38,8 @@ mod messages;
 mod nginx;
 mod plan;
 mod report;
+#[cfg(feature = "sandbox")]
+mod sandbox;
 mod stage;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
@@ -74,5 +76,7 @@ async fn main() -> ExitCode {
     topics::measure(&plan).await;
     #[cfg(feature = "platform")]
     workflows::measure(&plan).await;
+    #[cfg(feature = "sandbox")]
+    sandbox::measure(&plan).await;
     ExitCode::SUCCESS
 }

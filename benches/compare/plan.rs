@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -74,6 +74,8 @@ pub enum Group {
     Workflows,
     /// What 10,000 waiting schedules cost
     Schedules,
+    /// A test cycle in a sandbox, and the memory of 10,000 environments
+    Sandbox,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]

@@ -53,7 +53,7 @@ impl LocalClient {
     }
 
     /// Whether it is known to be the node's account, and is neither the node nor a program that
-    /// the node started.
+    /// a node or `sapwood eval` started.
     pub(super) async fn is_operator(&self) -> bool {
         let (local, remote, account) = (self.local, self.remote, self.account);
         let Account::Same { inode } = account else {

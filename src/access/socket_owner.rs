@@ -9,6 +9,7 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
 use super::local::Account;
+use crate::process::WATCHDOG_NAME;
 
 /// The account whose socket is connected from `from` to `to`.
 pub fn account(from: SocketAddr, to: SocketAddr) -> Account {
@@ -114,7 +115,7 @@ fn search_proc(from: SocketAddr, to: SocketAddr) -> io::Result<Option<Owner>> {
     Ok(v4.or_else(|| search(&fs::read_to_string("/proc/net/tcp6").ok()?, true)))
 }
 
-/// Whether this process or a descendant holds the socket. When in doubt, it does.
+/// Whether a process of our [`family`] holds the socket. When in doubt, it does.
 pub fn held_by_our_family(inode: u32) -> bool {
     let socket = format!("socket:[{inode}]");
     // A descriptor or a process may go at any moment. Any other failure hides what it holds.
@@ -130,7 +131,8 @@ pub fn held_by_our_family(inode: u32) -> bool {
     family().map_or(true, |family| family.iter().any(holds))
 }
 
-/// This process and its descendants, with the orphans that are still in a descendant's group.
+/// This process and the watchdogs, with their descendants and the orphans that are still in a
+/// descendant's group. The watchdogs bring in what `sapwood eval` starts.
 fn family() -> io::Result<HashSet<u32>> {
     let lineage = |entry: fs::DirEntry| {
         let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
@@ -148,7 +150,11 @@ fn family() -> io::Result<HashSet<u32>> {
         .filter_map(lineage)
         .collect();
     let own = std::process::id();
-    let mut family = HashSet::from([own]);
+    let leaders = processes.iter().filter(|(pid, _, group)| pid == group);
+    let watchdogs = leaders
+        .map(|(pid, ..)| *pid)
+        .filter(|&pid| is_watchdog(pid));
+    let mut family: HashSet<_> = watchdogs.chain([own]).collect();
     loop {
         let known = family.len();
         for (pid, parent, group) in &processes {
@@ -160,6 +166,11 @@ fn family() -> io::Result<HashSet<u32>> {
             return Ok(family);
         }
     }
+}
+
+fn is_watchdog(pid: u32) -> bool {
+    let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    words.split(|&byte| byte == 0).nth(3) == Some(WATCHDOG_NAME.as_bytes())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use super::{output, text};
 
 pub const HELP: &str = "\
 Exit codes: 1 refused or failed, 2 bad arguments, 3 no node is running, 4 the peer was not reached,
-5 no message, 6 busy, so try again.";
+5 no message, 6 busy, so try again, 7 the agent did not pass its evaluation.";
 
 /// Why a command failed. Clap exits with 2 for a mistake in the arguments.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +19,8 @@ pub enum Exit {
     Unreached = 4,
     NoMessage = 5,
     Busy = 6,
+    #[cfg(feature = "sandbox")]
+    NotPassed = 7,
     /// What a shell reports of a program that SIGPIPE ended.
     ClosedPipe = 141,
 }

@@ -10,6 +10,8 @@ mod client;
 mod connect;
 mod discover;
 mod doctor;
+#[cfg(feature = "sandbox")]
+mod eval;
 mod exit;
 mod grants;
 mod identity;
@@ -120,6 +122,9 @@ enum Command {
     #[cfg(feature = "platform")]
     #[command(subcommand)]
     Wallet(wallet::Wallet),
+    /// Run a test suite against a hosted agent or a command
+    #[cfg(feature = "sandbox")]
+    Eval(eval::Eval),
     /// Import and list the templates and suites with which agents are evaluated
     #[cfg(feature = "sandbox")]
     #[command(subcommand)]
@@ -190,6 +195,8 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Agent(agent) => agent.run(&client().await?).await,
         #[cfg(feature = "platform")]
         Command::Wallet(wallet) => wallet.run(&client().await?).await,
+        #[cfg(feature = "sandbox")]
+        Command::Eval(eval) => eval.run(&client().await?).await,
         #[cfg(feature = "sandbox")]
         Command::Sandbox(sandbox) => sandbox.run(&client().await?).await,
         Command::Grant(grant) => grant.run(&client().await?).await,

@@ -6,6 +6,8 @@ mod pattern;
 mod predicate;
 mod score;
 mod spec;
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Display;
 

@@ -237,7 +237,8 @@ impl Count {
         let Some(written) = written else {
             return Ok(Self { min: 1, max: None });
         };
-        if let Some(exact) = written.as_u64() {
+        let whole = |count: &f64| *count >= 0.0 && count.fract() == 0.0;
+        if let Some(exact) = written.as_f64().filter(whole).map(|count| count as u64) {
             return Ok(Self {
                 min: exact,
                 max: Some(exact),

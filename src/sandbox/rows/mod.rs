@@ -11,6 +11,8 @@ mod layout;
 mod overlay;
 mod row;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod transaction;
 
 pub use base::Base;
@@ -21,4 +23,4 @@ pub use overlay::Overlay;
 pub(crate) use row::fields;
 pub use row::{Fields, Key, Row};
 pub use schema::{Column, Table, Type};
-pub use transaction::{Quota, Savepoint, Transaction, WriteError};
+pub use transaction::{Quota, Transaction, WriteError};

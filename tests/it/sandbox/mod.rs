@@ -1,7 +1,19 @@
 //! Evaluation sandboxes. `scripts/test-sandbox` runs the ignored tests. Those that need
 //! `AGENT_DIFF_DATA`, a folder with Agent-Diff's `seeds` and `suites`, have `public` in their path.
 
+mod assertions;
 mod calendar;
+mod environments;
+mod eval;
+#[cfg(feature = "platform")]
+mod hosted;
+mod import;
 mod linear;
+mod mcp;
+mod owners;
+mod public;
+mod runs;
 mod script;
+mod sdk;
+mod suites;
 mod support;

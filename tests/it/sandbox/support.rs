@@ -24,6 +24,8 @@ pub struct Sandbox {
     pub node: Node,
     /// The operator's.
     pub key: String,
+    /// `/peer/{id}`, if the sandboxes are another node's.
+    pub prefix: String,
 }
 
 impl Sandbox {
@@ -33,7 +35,11 @@ impl Sandbox {
 
     pub async fn on(node: Node) -> Self {
         let key = node.operator_key().await;
-        Self { node, key }
+        Self {
+            node,
+            key,
+            prefix: String::new(),
+        }
     }
 
     /// With the public templates and suites.
@@ -41,6 +47,30 @@ impl Sandbox {
         let sandbox = Self::start().await;
         sandbox.import(&public_data()).await.success();
         sandbox
+    }
+
+    /// A sandbox, and a linked node that has been granted its use.
+    pub async fn with_guest() -> (Self, Self) {
+        let [host, guest] = pair().await;
+        run(host
+            .command()
+            .args(["grant", &guest.id.to_string(), "sandbox"]))
+        .await
+        .success();
+        let prefix = format!("/peer/{}", host.id);
+        (
+            Self::on(host).await,
+            Self {
+                prefix,
+                ..Self::on(guest).await
+            },
+        )
+    }
+
+    pub fn state_file(&self, name: &str) -> PathBuf {
+        self.node
+            .dir()
+            .join(format!("state/{}/{name}", self.node.id))
     }
 
     pub async fn import(&self, folder: &Path) -> Finished {
@@ -61,7 +91,7 @@ impl Sandbox {
     /// A request to a path below `/api/platform`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.node
-            .request(method, &format!("/api/platform{path}"))
+            .request(method, &format!("{}/api/platform{path}", self.prefix))
             .header("X-API-Key", &self.key)
     }
 
@@ -115,7 +145,7 @@ impl Sandbox {
             path: text("environmentUrl"),
             token: text("agentToken"),
             run: started["runId"].as_str().unwrap().into(),
-            origin: self.node.url(""),
+            origin: self.node.url(&self.prefix),
             key: self.key.clone(),
             client: client(),
         }
@@ -282,6 +312,60 @@ impl Diff {
     }
 }
 
+/// The `detail` of an error that must have this status and code.
+#[track_caller]
+pub fn refusal(reply: &Reply, status: u16, code: &str) -> String {
+    let error = reply.assert_status(status).json();
+    assert_eq!(
+        (&error["ok"], &error["error"]),
+        (&json!(false), &json!(code)),
+        "{error}"
+    );
+    error["detail"].as_str().unwrap().to_owned()
+}
+
+/// Calls a Slack method that must succeed.
+pub async fn slack(env: &Environment, method: &str, arguments: Value) -> Value {
+    let reply = env
+        .post(&format!("/{method}"))
+        .json(&arguments)
+        .fetch()
+        .await
+        .json();
+    assert_eq!(reply["ok"], true, "{reply}");
+    reply
+}
+
+/// Posts in Slack's `#general`, and gives the message's id.
+pub async fn say(env: &Environment, text: &str) -> Value {
+    slack(
+        env,
+        "chat.postMessage",
+        json!({ "channel": "general", "text": text }),
+    )
+    .await["ts"]
+        .take()
+}
+
+/// A spec that wants exactly one new Slack message, with this text.
+pub fn wants_message(text: &str) -> Value {
+    let assertion = json!({
+        "diff_type": "added", "entity": "messages", "where": { "message_text": text }, "expected_count": 1,
+    });
+    json!({ "assertions": [assertion] })
+}
+
+/// A suite file with one test on `slack_default` for each text, whose prompt and name it is.
+pub fn message_suite(name: &str, texts: &[&str]) -> Value {
+    let test = |text: &&str| {
+        json!({
+            "id": text, "name": text, "prompt": text, "type": "actionEval", "seed_template": "slack_default",
+            "assertions": wants_message(text)["assertions"],
+        })
+    };
+    json!({ "name": name, "service": "slack", "tests": texts.iter().map(test).collect::<Vec<_>>() })
+}
+
 pub fn public_data() -> PathBuf {
     outside_path("AGENT_DIFF_DATA")
 }
@@ -290,8 +374,7 @@ pub fn public_data() -> PathBuf {
 pub fn sdk_program(program: &str) -> Command {
     let mut command = Command::new(installed("sandbox/.venv/bin/python"));
     command.arg(installed(&format!("sandbox/{program}")));
-    command
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    let path = format!("{}:/usr/bin:/bin", installed("sandbox/.venv/bin").display());
+    command.env_clear().env("PATH", path);
     command
 }
