@@ -34,6 +34,8 @@ mod calls;
 mod connection;
 mod headline;
 mod idle;
+#[cfg(feature = "platform")]
+mod memory;
 mod messages;
 mod nginx;
 mod plan;
@@ -78,5 +80,7 @@ async fn main() -> ExitCode {
     workflows::measure(&plan).await;
     #[cfg(feature = "sandbox")]
     sandbox::measure(&plan).await;
+    #[cfg(feature = "platform")]
+    memory::measure(&plan).await;
     ExitCode::SUCCESS
 }

@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -33,6 +33,10 @@ pub struct Plan {
     /// How long the traffic of an idle mesh is counted. 900 takes in its rarest regular exchange
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
     pub idle_seconds: u64,
+    /// How many memories `recall` searches
+    #[cfg(feature = "platform")]
+    #[arg(long, default_value = "100000")]
+    pub memories: std::num::NonZeroUsize,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -76,6 +80,8 @@ pub enum Group {
     Schedules,
     /// A test cycle in a sandbox, and the memory of 10,000 environments
     Sandbox,
+    /// Searching, listing and counting an agent's memories
+    Recall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]

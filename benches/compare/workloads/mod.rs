@@ -16,7 +16,7 @@
 pub mod child;
 mod contention;
 mod streams;
-mod table;
+pub mod table;
 
 use std::time::Duration;
 

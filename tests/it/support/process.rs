@@ -24,6 +24,7 @@ pub fn sapwood_command(dir: &Path) -> Command {
     command
         .current_dir(dir)
         .env("HOME", dir)
+        .env_remove("XDG_CACHE_HOME")
         .env_remove("XDG_DATA_HOME")
         .env_remove("XDG_STATE_HOME");
     // A test must never reach a real provider with the developer's key.

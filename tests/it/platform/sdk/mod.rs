@@ -2,7 +2,9 @@
 //! `scripts/test-platform` installs them.
 
 mod a2a;
+mod chain;
 mod keys;
+mod memory;
 mod work;
 
 use std::process::Command;
