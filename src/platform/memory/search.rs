@@ -87,8 +87,8 @@ async fn embed(platform: &Arc<Platform>, text: &str) -> Option<(Model, Vector)> 
         return None;
     }
     let model = embedder::at_hand(platform).await?;
-    let vectors = model.embed(platform, vec![text.to_owned()]).await;
-    Some((model, vectors.ok()?.pop()??))
+    let vector = model.embed_query(platform, text).await?;
+    Some((model, vector))
 }
 
 /// Reads the memories that were hit, and replaces each estimated cosine with the true one.

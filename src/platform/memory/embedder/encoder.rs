@@ -12,6 +12,22 @@ const MAX_TOKENS: usize = 256;
 /// How many texts' tokens go through the model at once, which bounds its working memory.
 const TOKENS_AT_ONCE: usize = 512;
 
+const PRONOUNS: [&str; 6] = ["he", "her", "hers", "him", "his", "she"];
+
+/// To a small encoder, a "she" in a query makes every memory with a "her" look relevant, often more
+/// so than the one that answers it.
+pub fn without_pronouns(query: &str) -> String {
+    let is_pronoun = |word: &str| {
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        PRONOUNS.iter().any(|it| it.eq_ignore_ascii_case(word))
+    };
+    let kept = Vec::from_iter(query.split_whitespace().filter(|word| !is_pronoun(word)));
+    match kept.is_empty() {
+        true => query.to_owned(),
+        false => kept.join(" "),
+    }
+}
+
 pub struct Encoder {
     tokenizer: Tokenizer,
     bert: Bert,

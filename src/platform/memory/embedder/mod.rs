@@ -162,6 +162,14 @@ async fn load(platform: &Platform) -> anyhow::Result<Arc<Encoder>> {
 }
 
 impl Model {
+    pub async fn embed_query(&self, platform: &Platform, query: &str) -> Option<Vector> {
+        let text = match self.engine {
+            Engine::Local(_) => encoder::without_pronouns(query),
+            Engine::Provider(_) => query.to_owned(),
+        };
+        self.embed(platform, vec![text]).await.ok()?.pop()?
+    }
+
     /// One for each text: `None` where the model refuses it.
     pub async fn embed(
         &self,
