@@ -23,7 +23,9 @@ const FEW_ROWS: usize = 8;
 
 /// With the size of each, the one longest unused first.
 #[derive(Default)]
-pub struct Indexes(Mutex<IndexMap<AgentId, (Arc<tokio::sync::Mutex<Index>>, usize)>>);
+pub struct Indexes(Mutex<IndexMap<AgentId, (Shared, usize)>>);
+
+type Shared = Arc<tokio::sync::Mutex<Index>>;
 
 /// An index, for one search at a time.
 pub struct Held(OwnedMutexGuard<Index>);

@@ -92,10 +92,10 @@ pub async fn name(platform: &Platform) -> Option<&str> {
         Embeddings::Hub => Ok(hub::name()),
         Embeddings::Provider(provider) => Ok(format!("provider:{}", provider.model)),
         Embeddings::Folder(_) if embedder.is_paused() => Err(()),
-        Embeddings::Folder(folder) => match Files::read(folder).await {
-            Ok(files) => Ok(files.name),
-            Err(error) => Err(drop(embedder.fail(error))),
-        },
+        Embeddings::Folder(folder) => {
+            let name = Files::read(folder).await.map(|files| files.name);
+            name.map_err(|error| drop(embedder.fail(error)))
+        }
     };
     let name = embedder.name.get_or_try_init(find).await;
     name.ok().map(String::as_str)
