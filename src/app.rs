@@ -6,7 +6,8 @@ use std::sync::{Arc, Weak};
 use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use http::Uri;
+use http::header::SEC_WEBSOCKET_PROTOCOL;
+use http::{HeaderValue, Uri};
 use tokio::sync::SetOnce;
 use tower::ServiceExt;
 
@@ -14,8 +15,11 @@ use crate::access::{Caller, Class, Grants, Guard, LocalClient};
 use crate::identity::PeerId;
 use crate::part::Part;
 use crate::transport::Handler;
-use crate::web::Problem;
 use crate::web::trace::Trace;
+use crate::web::{Problem, headers};
+
+/// The WebSocket protocol that a browser offers beside the key. It hangs up unless one is agreed.
+const KEY_PROTOCOL: &str = "sapwood";
 
 pub struct App {
     id: PeerId,
@@ -83,8 +87,16 @@ impl App {
     pub async fn serve_local(&self, client: &LocalClient, request: Request) -> Response {
         let open = self.open.wait().await;
         let (mut head, body) = request.into_parts();
+        let has_protocol = headers::names(&head.headers, SEC_WEBSOCKET_PROTOCOL, KEY_PROTOCOL);
         let caller = open.guard.admit_local(client, &mut head).await;
-        open.dispatch(caller, Request::from_parts(head, body)).await
+        let mut response = open.dispatch(caller, Request::from_parts(head, body)).await;
+        if has_protocol {
+            let agreed = HeaderValue::from_static(KEY_PROTOCOL);
+            response
+                .headers_mut()
+                .insert(SEC_WEBSOCKET_PROTOCOL, agreed);
+        }
+        response
     }
 
     async fn serve_peer(&self, peer: PeerId, request: Request) -> Response {

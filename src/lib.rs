@@ -35,6 +35,7 @@ mod backup;
 mod bridge;
 pub mod cli;
 pub mod config;
+mod console;
 #[cfg(feature = "demo")]
 pub mod demo;
 pub mod identity;

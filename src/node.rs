@@ -20,7 +20,7 @@ use crate::identity::PeerId;
 use crate::mesh::{LinkUri, Mesh, MeshConfig};
 use crate::store::StateDir;
 use crate::transport::{Marker, Transport};
-use crate::{backup, listener, part};
+use crate::{backup, console, listener, part};
 
 /// A running node. Its tasks are on the runtime that started it.
 pub struct Node {
@@ -80,9 +80,10 @@ impl Node {
         };
         let parts = part::open_all(&context).await?;
         let keyrings = parts.iter().filter_map(|part| part.keys.clone());
+        let console = console::routes(&key);
         let guard = Guard::new(bridge.config(), key, keyrings.collect());
         let backups = backup::routes(backup::Source::new(bridge.config(), &state));
-        let routes = bridge.clone().routes().merge(backups);
+        let routes = bridge.clone().routes().merge(backups).merge(console);
         app.open(guard, bridge.grants().clone(), routes, &parts);
         let closing = parts.into_iter().filter_map(|part| part.closing);
 

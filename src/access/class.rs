@@ -4,6 +4,8 @@ use crate::web::path;
 /// The kinds of route, by who may call them. `docs/security.md` has the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// The console's files and the API's description: for any local caller.
+    Open,
     /// For local programs: the node's user, `trusted_clients` and the operator's key.
     Bridge,
     /// The far ends of the bridge's routes. Any peer may ask, and each handler applies the allow
@@ -35,9 +37,11 @@ impl Class {
         match (first, path::shift(rest).0) {
             (
                 "topology" | "send" | "recv" | "mcp" | "a2a" | "route" | "register" | "services"
-                | "health" | "discover" | "publish" | "subscribe" | "metrics",
+                | "health" | "discover" | "publish" | "subscribe" | "metrics" | "sign-in",
                 _,
             ) => Self::Bridge,
+            ("console" | "openapi.json", _) => Self::Open,
+            _ if path == "/" => Self::Open,
             ("mesh", _) => Self::Mesh,
             ("v1" | "oauth", _) | (".well-known", "agent.json") => Self::Platform,
             ("api", "platform" | "env") => Self::Sandbox,
@@ -52,7 +56,7 @@ impl Class {
             Self::Platform => Some(Scope::Platform),
             Self::Sandbox => Some(Scope::Sandbox),
             Self::Terminals => Some(Scope::Terminals),
-            Self::Bridge | Self::Mesh | Self::Operator => None,
+            Self::Open | Self::Bridge | Self::Mesh | Self::Operator => None,
         }
     }
 

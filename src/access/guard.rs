@@ -98,8 +98,8 @@ impl Guard {
         }
         let headers = &request.headers;
         self.refuse_foreign_pages(client, headers)?;
-        // An OAuth provider sends the browser here from its own site.
-        if class.is_keyed() && Class::is_keyless(request.uri.path()) {
+        // Another site may send the browser to these, as an OAuth provider does.
+        if class == Class::Open || class.is_keyed() && Class::is_keyless(request.uri.path()) {
             return Ok(Caller::Anonymous);
         }
         if headers::text(headers, "sec-fetch-site") == Some("cross-site") {
@@ -109,7 +109,7 @@ impl Guard {
         let direct =
             !headers.contains_key(header::FORWARDED) && !headers.contains_key("x-forwarded-for");
         match class {
-            Class::Platform | Class::Sandbox => return Err(no_key()),
+            Class::Open | Class::Platform | Class::Sandbox => return Err(no_key()),
             Class::Bridge => {
                 refuse_unmarked_browsers(headers)?;
                 let trusted = |net: &Cidr| net.0.contains(&client.remote_ip());

@@ -41,6 +41,8 @@ impl OperatorKey {
         let api_keys = headers.get_all("x-api-key").into_iter();
         let presented = api_keys
             .chain(headers.get_all(header::AUTHORIZATION))
+            // A browser can put no other header on a WebSocket.
+            .chain(headers.get_all(header::SEC_WEBSOCKET_PROTOCOL))
             .filter_map(|value| value.as_bytes().rsplit(|&byte| byte == b' ').next())
             .any(|token| token.ct_eq(self.text.as_bytes()).into());
         let prefix = &self.text.as_bytes()[..self.prefix];

@@ -19,6 +19,7 @@ mod inbox;
 mod init;
 mod links;
 mod message;
+mod open;
 mod output;
 mod ping;
 mod run;
@@ -85,6 +86,8 @@ enum Command {
     Key,
     /// Show the running node: its addresses, inbox, links and services
     Status,
+    /// Open the web console in a browser, signed in
+    Open(open::Open),
     /// Add, remove and list links to other nodes
     #[command(subcommand)]
     Peer(links::Peer),
@@ -178,6 +181,7 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Id => identity::id(&load()?.config, arguments.json),
         Command::Key => identity::key(&load()?.config, arguments.json),
         Command::Status => status::run(&client().await?).await,
+        Command::Open(open) => open.run(&client().await?).await,
         Command::Peer(peer) => peer.run(&client().await?).await,
         Command::Discover(discover) => discover.run(&client().await?).await,
         Command::Alias(alias) => alias.run(&client().await?).await,

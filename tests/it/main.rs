@@ -24,6 +24,7 @@ mod axl;
 mod axl_python;
 mod cli;
 mod config;
+mod console;
 mod crowd;
 #[cfg(feature = "demo")]
 mod demo;

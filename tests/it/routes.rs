@@ -44,6 +44,7 @@ const ROUTES: &[(&str, Class)] = &[
     ("DELETE /links", Class::Operator),
     ("POST /links/retry", Class::Operator),
     ("GET /ping/{peer}", Class::Operator),
+    ("POST /tickets", Class::Operator),
     ("GET /backup", Class::Operator),
     ("GET /grants", Class::Operator),
     ("POST /grants", Class::Operator),

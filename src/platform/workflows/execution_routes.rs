@@ -25,6 +25,7 @@ pub fn all() -> Routes {
         .route("/v1/workflows/{workflowId}/execute", post(execute))
         .route("/v1/workflows/{workflowId}/executions", get(list))
         .route(&one(""), get(read))
+        .route(&one("/definition"), get(definition))
         .route(&one("/stream"), get(follow))
         .route(&one("/cancel"), post(cancel))
         .route(&one("/approve"), post(approve))
@@ -126,6 +127,12 @@ async fn list(
 
 async fn read(State(platform): Ctx, Owned(execution): Owned) -> Result<Json<View>> {
     View::of(&platform, execution).await.map(Json)
+}
+
+/// The one that it began with, which the workflow may since have replaced.
+async fn definition(State(platform): Ctx, Owned(execution): Owned) -> Result<Response> {
+    let text = super::plans::text(&platform.db, &execution.definition).await?;
+    Ok(crate::web::body::json(text))
 }
 
 async fn follow(State(platform): Ctx, Owned(execution): Owned) -> Response {

@@ -27,9 +27,7 @@ impl Plans {
         if let Some(plan) = self.0.lock().plans.get(id) {
             return Ok(plan.clone());
         }
-        let find = "SELECT content FROM definitions WHERE id = $1";
-        let content: Option<String> = db.first(find, &[&id]).await?;
-        let content = content.ok_or_else(|| Error::not_found("definition", id))?;
+        let content = text(db, id).await?;
         let definition = serde_json::from_str(&content).map_err(Error::internal)?;
         let plan = Arc::new(Plan::new(definition)?);
 
@@ -41,4 +39,10 @@ impl Plans {
         kept.plans.insert(id.to_owned(), plan.clone());
         Ok(plan)
     }
+}
+
+pub(super) async fn text(db: &impl Sql, id: &str) -> Result<String> {
+    let find = "SELECT content FROM definitions WHERE id = $1";
+    let content = db.first(find, &[&id]).await?;
+    content.ok_or_else(|| Error::not_found("definition", id))
 }

@@ -2,6 +2,7 @@
 
 mod environments;
 mod import;
+mod results;
 mod runs;
 mod service;
 mod suites;
@@ -53,6 +54,7 @@ pub fn routes(sandbox: Arc<LazySandbox>) -> Router {
         .route("/api/platform/startRun", post(runs::start))
         .route("/api/platform/diffRun", post(runs::diff))
         .route("/api/platform/evaluateRun", post(runs::evaluate))
+        .route("/api/platform/results", get(results::list))
         .route("/api/platform/results/{id}", get(runs::result))
         .route("/api/env", any(service::handle))
         .route("/api/env/", any(service::handle))
