@@ -7,14 +7,15 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
-use http::{HeaderValue, Uri};
+use http::{Extensions, HeaderValue, Uri};
+use hyper::upgrade::OnUpgrade;
 use tokio::sync::SetOnce;
 use tower::ServiceExt;
 
-use crate::access::{Caller, Class, Grants, Guard, LocalClient};
+use crate::access::{Caller, Class, Grants, Guard, LocalClient, Principal};
 use crate::identity::PeerId;
 use crate::part::Part;
-use crate::transport::Handler;
+use crate::transport::{BodyOnly, Handler};
 use crate::web::trace::Trace;
 use crate::web::{Problem, headers};
 
@@ -99,11 +100,12 @@ impl App {
         response
     }
 
-    async fn serve_peer(&self, peer: PeerId, request: Request) -> Response {
+    async fn serve_peer(&self, peer: PeerId, mut request: Request) -> Response {
         let open = self.open.wait().await;
         if peer == self.id {
             // A call to the node's own id keeps its caller, who has passed the guard.
             let caller = request.extensions().get().copied();
+            keep_only_ours(request.extensions_mut());
             return open
                 .dispatch(Ok(caller.unwrap_or(Caller::Local)), request)
                 .await;
@@ -146,6 +148,19 @@ impl Open {
         let outcome = self.grants.while_permitted(permitted, exchange).await;
         outcome.unwrap_or_else(|problem| self.refusals.at(uri.path(), problem))
     }
+}
+
+/// A router adds to the path parameters that it finds, so those of the first pass must go.
+fn keep_only_ours(extensions: &mut Extensions) {
+    fn keep<T: Clone + Send + Sync + 'static>(from: &mut Extensions, to: &mut Extensions) {
+        if let Some(value) = from.remove::<T>() {
+            to.insert(value);
+        }
+    }
+    let all = &mut std::mem::take(extensions);
+    keep::<Principal>(all, extensions);
+    keep::<BodyOnly>(all, extensions);
+    keep::<OnUpgrade>(all, extensions);
 }
 
 fn unknown_route(path: &str) -> Problem {

@@ -64,7 +64,7 @@ fn show_calls(session: &Value) {
     let turns = session["data"]["history"].as_array().into_iter().flatten();
     let calls = turns.filter_map(|turn| turn["metadata"]["toolCalls"].as_array());
     for call in calls.flatten() {
-        let [name, output] = ["name", "output"].map(|it| call[it].as_str().unwrap_or_default());
+        let [name, output] = ["name", "result"].map(|it| call[it].as_str().unwrap_or_default());
         println!("  {name:<24}  {:.100}", output.escape_debug().to_string());
     }
 }

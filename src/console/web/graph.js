@@ -39,7 +39,7 @@ function layOut(boxes, lines, isAcross) {
 function curve([first, ...rest]) {
   const bend = (/** @type {Point} */ { x, y }, /** @type {number} */ index) => {
     const next = rest[index + 1];
-    if (!next) return `L${x} ${y}`;
+    if (!next) return index === 0 ? `L${x} ${y}` : "";
     return index + 2 === rest.length ? `Q${x} ${y} ${next.x} ${next.y}` : `Q${x} ${y} ${(x + next.x) / 2} ${(y + next.y) / 2}`;
   };
   return `M${first.x} ${first.y}${rest.map(bend).join("")}`;

@@ -52,8 +52,8 @@ function Result({ run }) {
     <${Card} title=${run.testName ?? "A run with no test"} aside=${html`<${Badge} state=${verdictOf(result)} />`}>
       ${score
         ? html`<p>
-            ${score.passed} of ${count(score.total, "assertion")} held. ${count(changes.length, "row")} changed, of which
-            no assertion selected ${unexpectedChanges.length}.
+            ${score.passed} of ${count(score.total, "assertion")} held. ${count(changes.length, "row")} changed.
+            ${unexpectedChanges.length > 0 && ` No assertion covers ${unexpectedChanges.length} of them.`}
           </p>`
         : html`<${Empty} title="Not scored yet">Its diff shows once it is evaluated. <button onClick=${reload}>Look again</button><//>`}
       ${failures.map((/** @type {string} */ failure) => html`<p class="alert">${failure}</p>`)}

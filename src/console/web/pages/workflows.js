@@ -10,7 +10,7 @@ import { Action, Alert, Badge, Card, Choices, Empty, Form, Page, go, html, link,
 /**
  * @typedef {{ nodes: { id: string, type?: string, label?: string }[],
  *   edges?: { from?: string, to?: string, source?: string, target?: string }[] }} Definition
- * @typedef {{ workflowId: string, name: string, executionCount: number, definition: Definition }} Workflow
+ * @typedef {{ workflowId: string, name: string, definition: Definition }} Workflow
  * @typedef {{ status: string, output?: unknown, error?: string, duration?: number }} NodeResult
  * @typedef {{ pausedAtNode: string, approvalToken: string, prompt: string }} Pause
  * @typedef {{ executionId: string, status: string, startedAt: string, currentNode?: string | null,
@@ -143,7 +143,7 @@ export function Workflows({ within: [id, execution] }) {
   const choices = workflows.map((it) => ({
     href: link("workflows", it.workflowId),
     title: it.name,
-    note: count(it.executionCount, "execution"),
+    note: count(it.definition.nodes.length, "step"),
     isChosen: it === shown,
   }));
   return html`
