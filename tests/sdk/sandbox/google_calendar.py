@@ -1,9 +1,10 @@
 """Uses the Calendar replica through Google's client. Arguments: the service's URL and a token."""
 
 import sys
+from collections.abc import Iterator
 
 from google.oauth2.credentials import Credentials
-from googleapiclient.discovery import build
+from googleapiclient.discovery import Resource, build
 from googleapiclient.errors import HttpError
 from googleapiclient.http import BatchHttpRequest
 
@@ -18,11 +19,11 @@ service = build(
 events = service.events()
 
 
-def at(time):
+def at(time: str) -> dict[str, str]:
     return {"dateTime": f"2018-07-02T{time}:00", "timeZone": "Europe/Berlin"}
 
 
-def every(resource, **arguments):
+def every(resource: Resource, **arguments: object) -> Iterator[dict]:
     request = resource.list(maxResults=2, **arguments)
     while request is not None:
         page = request.execute()

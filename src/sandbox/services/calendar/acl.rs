@@ -126,5 +126,11 @@ fn show(rule: &Row) -> Value {
     } else {
         rule.str("role")
     };
-    json!({"kind": "calendar#aclRule", "etag": etag(rule), "id": rule.str("id"), "scope": scope, "role": role})
+    json!({
+        "kind": "calendar#aclRule",
+        "etag": etag(rule),
+        "id": rule.str("id"),
+        "scope": scope,
+        "role": role,
+    })
 }

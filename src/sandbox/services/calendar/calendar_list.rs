@@ -75,7 +75,12 @@ pub fn subscribe(call: &mut Call, calendar: &str, role: Role, mut fields: Fields
     if let Some(entry) = call.entry(calendar) {
         return call.update(&entry, fields);
     }
-    fields.extend(fields! { "id" => new_id(), "user_id" => call.user(), "calendar_id" => calendar, "primary" => calendar == call.email });
+    fields.extend(fields! {
+        "id" => new_id(),
+        "user_id" => call.user(),
+        "calendar_id" => calendar,
+        "primary" => calendar == call.email,
+    });
     call.insert(&ENTRIES, fields)
 }
 

@@ -22,7 +22,10 @@ pub fn insert(call: &mut Call) -> Result<Value> {
     required("summary", text(&body, "summary")?)?;
     let id = format!("c_{}@group.calendar.google.com", new_id());
     let mut fields = fields! {
-        "id" => &id, "owner_id" => call.user(), "data_owner" => &call.email, "time_zone" => settings::time_zone(call),
+        "id" => &id,
+        "owner_id" => call.user(),
+        "data_owner" => &call.email,
+        "time_zone" => settings::time_zone(call),
     };
     fields.extend(property::read(&body, PROPERTIES, &Value::Null)?);
     let calendar = call.insert(&CALENDARS, fields);

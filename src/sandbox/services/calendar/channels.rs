@@ -49,13 +49,28 @@ pub fn watch(call: &mut Call, resource: &str) -> Result<Value> {
         return Err(Error::duplicate("Channel", id));
     }
     let resource_id = new_id();
-    call.tx.insert(&CHANNELS, fields! {
-        "id" => id, "resource_id" => &resource_id, "resource_uri" => resource, "type" => "web_hook", "address" => address,
-        "expiration" => expiration, "token" => channel.token.as_deref(), "params" => channel.params.map(Value::Object),
-        "payload" => channel.payload.unwrap_or(false), "user_id" => call.user(), "created_at" => Utc::now(),
-    });
+    call.tx.insert(
+        &CHANNELS,
+        fields! {
+            "id" => id,
+            "resource_id" => &resource_id,
+            "resource_uri" => resource,
+            "type" => "web_hook",
+            "address" => address,
+            "expiration" => expiration,
+            "token" => channel.token.as_deref(),
+            "params" => channel.params.map(Value::Object),
+            "payload" => channel.payload.unwrap_or(false),
+            "user_id" => call.user(),
+            "created_at" => Utc::now(),
+        },
+    );
     let mut reply = json!({
-        "kind": "api#channel", "id": id, "resourceId": resource_id, "resourceUri": resource, "expiration": expiration.to_string(),
+        "kind": "api#channel",
+        "id": id,
+        "resourceId": resource_id,
+        "resourceUri": resource,
+        "expiration": expiration.to_string(),
     });
     if let Some(token) = channel.token {
         reply["token"] = token.into();

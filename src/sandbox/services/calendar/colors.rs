@@ -29,5 +29,10 @@ pub fn palettes() -> Value {
         };
         (1..).zip(colors).map(entry).collect()
     };
-    json!({"kind": "calendar#colors", "updated": "2012-02-14T00:00:00.000Z", "calendar": palette(&CALENDAR), "event": palette(&EVENT)})
+    json!({
+        "kind": "calendar#colors",
+        "updated": "2012-02-14T00:00:00.000Z",
+        "calendar": palette(&CALENDAR),
+        "event": palette(&EVENT),
+    })
 }

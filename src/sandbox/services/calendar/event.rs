@@ -89,7 +89,8 @@ pub fn is_cancelled(event: &Row) -> bool {
     event.str("status") == "cancelled"
 }
 
-/// The start and the end, from the JSON that was sent: the derived columns of a seed are local times.
+/// The start and the end, from the JSON that was sent: the derived columns of a seed are local
+/// times.
 pub fn span(event: &Row, zone: Tz) -> Result<(Moment, Moment)> {
     Ok((moment(event, "start", zone)?, moment(event, "end", zone)?))
 }
@@ -105,7 +106,12 @@ pub fn moment(event: &Row, column: &str, zone: Tz) -> Result<Moment> {
 pub fn derived((start, end): (Moment, Moment)) -> Fields {
     let time = |moment: Moment| (!moment.all_day).then_some(moment.at);
     let date = |moment: Moment| moment.all_day.then(|| moment.local().date());
-    fields! { "start_datetime" => time(start), "end_datetime" => time(end), "start_date" => date(start), "end_date" => date(end) }
+    fields! {
+        "start_datetime" => time(start),
+        "end_datetime" => time(end),
+        "start_date" => date(start),
+        "end_date" => date(end),
+    }
 }
 
 pub fn series(event: &Row, (start, end): (Moment, Moment)) -> Result<Option<Series>> {
@@ -131,8 +137,12 @@ pub fn instance_id(series: &Row, at: Instant) -> String {
 /// One instance of a series, as a row that is stored only once it is edited.
 pub fn instance(series: &Row, span: (Moment, Moment)) -> Row {
     let mut fields = fields! {
-        "id" => instance_id(series, span.0.at), "recurring_event_id" => series.str("id"), "recurrence" => Cell::Null,
-        "start" => span.0.to_json(), "end" => span.1.to_json(), "original_start_time" => span.0.to_json(),
+        "id" => instance_id(series, span.0.at),
+        "recurring_event_id" => series.str("id"),
+        "recurrence" => Cell::Null,
+        "start" => span.0.to_json(),
+        "end" => span.1.to_json(),
+        "original_start_time" => span.0.to_json(),
     };
     fields.extend(derived(span));
     series.with(fields)

@@ -157,8 +157,14 @@ fn create(call: &mut Call, calendar: &Row, body: &Body, overrides: Fields) -> Re
         return Err(Error::duplicate("Event", &id));
     }
     let mut fields = fields! {
-        "id" => &id, "calendar_id" => calendar.str("id"), "ical_uid" => format!("{id}@google.com"), "html_link" => event::link(&id),
-        "creator_id" => call.user(), "creator_email" => &call.email, "organizer_id" => call.user(), "organizer_email" => &call.email,
+        "id" => &id,
+        "calendar_id" => calendar.str("id"),
+        "ical_uid" => format!("{id}@google.com"),
+        "html_link" => event::link(&id),
+        "creator_id" => call.user(),
+        "creator_email" => &call.email,
+        "organizer_id" => call.user(),
+        "organizer_email" => &call.email,
     };
     fields.extend(overrides);
     fields.extend(property::read(body, PROPERTIES, &Value::Null)?);

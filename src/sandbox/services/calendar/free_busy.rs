@@ -45,7 +45,12 @@ pub fn query(call: &Call) -> Result<Value> {
         let answer = match call.calendar(&id, Role::FreeBusyReader) {
             Ok(calendar) => {
                 let periods = busy(call, &calendar, window)?.into_iter();
-                let periods = periods.map(|(start, end)| json!({"start": rfc3339(start, zone), "end": rfc3339(end, zone)}));
+                let periods = periods.map(|(start, end)| {
+                    json!({
+                        "start": rfc3339(start, zone),
+                        "end": rfc3339(end, zone),
+                    })
+                });
                 json!({"busy": periods.collect::<Value>()})
             }
             Err(_) => json!({"errors": [{"domain": "global", "reason": "notFound"}], "busy": []}),
@@ -53,9 +58,12 @@ pub fn query(call: &Call) -> Result<Value> {
         calendars.insert(id, answer);
     }
     let bound = |at: Option<Instant>| at.map(|at| rfc3339(at, Tz::UTC));
-    Ok(
-        json!({"kind": "calendar#freeBusy", "timeMin": bound(window.from), "timeMax": bound(window.to), "calendars": calendars}),
-    )
+    Ok(json!({
+        "kind": "calendar#freeBusy",
+        "timeMin": bound(window.from),
+        "timeMax": bound(window.to),
+        "calendars": calendars,
+    }))
 }
 
 /// In order, cut to the window, and joined where they touch.

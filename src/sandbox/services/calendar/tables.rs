@@ -217,6 +217,17 @@ fn add_first_user(seed: &mut Seed) {
     seed.rows(USERS.name).push(
         fields! { "id" => user, "email" => email, "display_name" => "Agent", "self" => true },
     );
-    seed.rows(CALENDARS.name).push(fields! { "id" => email, "summary" => email, "owner_id" => user, "time_zone" => "America/Los_Angeles" });
-    seed.rows(ENTRIES.name).push(fields! { "id" => "entry_primary", "user_id" => user, "calendar_id" => email, "access_role" => "owner", "primary" => true });
+    seed.rows(CALENDARS.name).push(fields! {
+        "id" => email,
+        "summary" => email,
+        "owner_id" => user,
+        "time_zone" => "America/Los_Angeles",
+    });
+    seed.rows(ENTRIES.name).push(fields! {
+        "id" => "entry_primary",
+        "user_id" => user,
+        "calendar_id" => email,
+        "access_role" => "owner",
+        "primary" => true,
+    });
 }

@@ -28,10 +28,17 @@ pub fn create(workspace: &mut Workspace, input: Input) -> Result<Row> {
         return Err(Error::invalid("parentId is a comment on another issue"));
     }
     let id = workspace.new_id(Entity::Comment, input.text("id"))?;
-    let document = json!({"type": "doc", "content": [{"type": "paragraph", "content": [{"type": "text", "text": body}]}]});
+    let document = json!({
+        "type": "doc",
+        "content": [{"type": "paragraph", "content": [{"type": "text", "text": body}]}],
+    });
     let fields = fields! {
-        "issueId" => issue.str("id"), "userId" => workspace.user, "parentId" => input.text("parentId"), "body" => body,
-        "bodyData" => document.to_string(), "url" => format!("{}#comment-{id}", issue.str("url")),
+        "issueId" => issue.str("id"),
+        "userId" => workspace.user,
+        "parentId" => input.text("parentId"),
+        "body" => body,
+        "bodyData" => document.to_string(),
+        "url" => format!("{}#comment-{id}", issue.str("url")),
     };
     workspace.insert(Entity::Comment, Some(&id), fields)
 }

@@ -95,6 +95,7 @@ impl Entity {
             (Team, "labels") => Many(Label, "teamId"),
             (Team, "members") => Through(User, &MEMBERSHIPS, "teamId", "userId"),
             (Team, "memberships") => Many(Membership, "teamId"),
+            (State, "inheritedFrom") => Nothing,
             (State, "issues") => Many(Issue, "stateId"),
             (Issue, "state") => One(State, "stateId"),
             (Issue, "assignee") => One(User, "assigneeId"),

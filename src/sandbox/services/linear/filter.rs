@@ -109,7 +109,8 @@ impl Filter {
         )
     }
 
-    /// Reads a filter on the row or rows at the end of a link. Plain fields must hold for one of them.
+    /// Reads a filter on the row or rows at the end of a link. Plain fields must hold for one of
+    /// them.
     fn linked(workspace: &Workspace, link: Link, filter: &Value) -> Result<Self> {
         let some = |filter| Self::Some(link, Box::new(filter));
         let inner = |filter| {
@@ -156,7 +157,8 @@ impl Filter {
             workspace.budget.spend(test.cost(cell))?;
             Ok(test.holds(cell))
         };
-        // A row's own team or state counts even when archived. An archived member of a list does not.
+        // A row's own team or state counts even when archived. An archived member of a list does
+        // not.
         let linked = |link: Link| {
             let rows = workspace.follow(row, link)?.into_iter();
             Ok::<_, Error>(rows.filter(move |row| matches!(link, Link::One(..)) || is_live(row)))

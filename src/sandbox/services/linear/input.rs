@@ -55,7 +55,8 @@ impl<'a> Input<'a> {
             .collect())
     }
 
-    /// Sets the column `name` to the id of the row that the field of that name refers to, or clears it.
+    /// Sets the column `name` to the id of the row that the field of that name refers to, or clears
+    /// it.
     pub fn link(
         self,
         workspace: &Workspace,

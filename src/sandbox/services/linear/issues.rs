@@ -52,7 +52,9 @@ pub fn update(workspace: &mut Workspace, id: &str, input: Input) -> Result<Row> 
 
 pub fn archive(workspace: &mut Workspace, id: &str, trash: bool) -> Result<Row> {
     let issue = workspace.get(Entity::Issue, id)?;
-    let mut fields = fields! { "archivedAt" => issue.timestamp("archivedAt").unwrap_or_else(|| workspace.now()) };
+    let mut fields = fields! {
+        "archivedAt" => issue.timestamp("archivedAt").unwrap_or_else(|| workspace.now()),
+    };
     fields.set_some("trashed", trash.then_some(true));
     Ok(workspace.update(&issue, fields))
 }

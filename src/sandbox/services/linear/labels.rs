@@ -13,8 +13,10 @@ pub fn create(workspace: &mut Workspace, input: Input) -> Result<Row> {
     input.link(workspace, Entity::Team, "teamId", &mut fields)?;
     input.link(workspace, Entity::Label, "parentId", &mut fields)?;
     fields.extend(fields! {
-        "color" => input.text("color").unwrap_or(DEFAULT_COLOR), "isGroup" => input.flag("isGroup").unwrap_or(false),
-        "organizationId" => workspace.organization_id(), "creatorId" => workspace.user,
+        "color" => input.text("color").unwrap_or(DEFAULT_COLOR),
+        "isGroup" => input.flag("isGroup").unwrap_or(false),
+        "organizationId" => workspace.organization_id(),
+        "creatorId" => workspace.user,
     });
     workspace.insert(Entity::Label, input.text("id"), fields)
 }

@@ -29,7 +29,13 @@ const USUAL: [(&str, &str, &str); 8] = [
 
 pub fn add_usual(workspace: &mut Workspace, team: &Row) -> Result<()> {
     for (position, (name, kind, color)) in USUAL.into_iter().enumerate() {
-        let fields = fields! { "teamId" => team.str("id"), "name" => name, "type" => kind, "color" => color, "position" => position };
+        let fields = fields! {
+            "teamId" => team.str("id"),
+            "name" => name,
+            "type" => kind,
+            "color" => color,
+            "position" => position,
+        };
         workspace.insert(Entity::State, None, fields)?;
     }
     Ok(())
@@ -60,7 +66,10 @@ pub fn create(workspace: &mut Workspace, input: Input) -> Result<Row> {
         .map(|state| position(state) + 1.0)
         .fold(0.0, f64::max);
     let mut fields = input.columns(&["name", "color", "type"], &["description"])?;
-    fields.extend(fields! { "teamId" => team.str("id"), "position" => input.at("position").0.as_f64().unwrap_or(last) });
+    fields.extend(fields! {
+        "teamId" => team.str("id"),
+        "position" => input.at("position").0.as_f64().unwrap_or(last),
+    });
     workspace.insert(Entity::State, input.text("id"), fields)
 }
 

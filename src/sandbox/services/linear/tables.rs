@@ -300,10 +300,20 @@ fn add_first_user(seed: &mut Seed) {
         "2025-01-01T00:00:00",
     );
     seed.rows(ORGANIZATIONS.name).push(fields! {
-        "id" => organization, "name" => "Workspace", "urlKey" => "workspace", "createdAt" => made, "updatedAt" => made,
+        "id" => organization,
+        "name" => "Workspace",
+        "urlKey" => "workspace",
+        "createdAt" => made,
+        "updatedAt" => made,
     });
     seed.rows(USERS.name).push(fields! {
-        "id" => "00000000-0000-4000-8000-000000000002", "email" => "agent@example.com", "name" => "Agent", "displayName" => "agent",
-        "organizationId" => organization, "admin" => true, "createdAt" => made, "updatedAt" => made,
+        "id" => "00000000-0000-4000-8000-000000000002",
+        "email" => "agent@example.com",
+        "name" => "Agent",
+        "displayName" => "agent",
+        "organizationId" => organization,
+        "admin" => true,
+        "createdAt" => made,
+        "updatedAt" => made,
     });
 }

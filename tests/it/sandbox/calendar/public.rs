@@ -150,7 +150,7 @@ const SOLUTIONS: &[Solution] = &[
             calendars.get GET /calendars/ewa@test.com
             calendars.patch PATCH /calendars/cal_ivory_loom_archive {"timeZone": "<calendars.get/timeZone>"}
             acl.list GET /calendars/cal_ivory_loom_archive/acl
-            events.list GET /calendars/cal_ivory_loom_archive/events?q=blood
+            events.list GET /calendars/cal_ivory_loom_archive/events?q=blood&timeMin=2000-01-01T00:00:00Z
             events.delete DELETE /calendars/cal_ivory_loom_archive/events/<events.list/items/0/id>
             events.delete DELETE /calendars/cal_ivory_loom_archive/events/<events.list/items/1/id>
             events.delete DELETE /calendars/cal_ivory_loom_archive/events/<events.list/items/2/id>
