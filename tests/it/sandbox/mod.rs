@@ -2,6 +2,7 @@
 //! `AGENT_DIFF_DATA`, a folder with Agent-Diff's `seeds` and `suites`, have `public` in their path.
 
 mod assertions;
+mod r#box;
 mod calendar;
 mod environments;
 mod eval;
@@ -12,8 +13,10 @@ mod linear;
 mod mcp;
 mod owners;
 mod public;
+mod replica;
 mod runs;
 mod script;
 mod sdk;
+mod slack;
 mod suites;
 mod support;
