@@ -12,9 +12,9 @@ async fn history_is_ordered_and_filtered_by_ts() {
         (json!({}), vec![&*posted, AIRLOCK, REMINDER, WELCOME]),
         (
             json!({ "oldest": "0", "latest": "" }),
-            vec![&posted, AIRLOCK, REMINDER, WELCOME],
+            vec![&*posted, AIRLOCK, REMINDER, WELCOME],
         ),
-        (json!({ "oldest": REMINDER }), vec![&posted, AIRLOCK]),
+        (json!({ "oldest": REMINDER }), vec![&*posted, AIRLOCK]),
         (
             json!({ "oldest": WELCOME, "latest": AIRLOCK }),
             vec![REMINDER],
