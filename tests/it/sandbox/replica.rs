@@ -126,6 +126,12 @@ impl Suite {
         })
     }
 
+    fn lenient_spec(&self, id: &str) -> Value {
+        let mut tasks = self.file["tests"].as_array().unwrap().iter();
+        let task = tasks.find(|task| task["id"] == id).unwrap();
+        json!({ "strict": false, "assertions": task["assertions"] })
+    }
+
     /// A new environment for a task, which doing nothing does not pass.
     async fn begin(&self, task: &str) -> Replica {
         println!("playing {task}");
@@ -149,8 +155,14 @@ pub async fn check_built_in(file: &str, solve: impl AsyncFn(Replica, &str)) {
 }
 
 /// Solves each task in `solved` rightly and with a slip. Every operation that the suite names must
-/// be called in the solution of a task that names it.
-pub async fn check_public(file: &str, solved: &[&str], solve: impl AsyncFn(Replica, &str, bool)) {
+/// be called in the solution of a task that names it. The tasks in `lenient` are scored without
+/// strict mode.
+pub async fn check_public(
+    file: &str,
+    solved: &[&str],
+    lenient: &[&str],
+    solve: impl AsyncFn(Replica, &str, bool),
+) {
     let file = std::fs::read_to_string(public_data().join("suites").join(file)).unwrap();
     let suite = Suite::new(Sandbox::public().await, &file);
     let mut uncovered: BTreeSet<_> = suite.tasks().flat_map(|(_, named)| named).collect();
@@ -159,7 +171,9 @@ pub async fn check_public(file: &str, solved: &[&str], solve: impl AsyncFn(Repli
         for slip in [false, true] {
             let replica = suite.begin(task).await;
             solve(replica.clone(), task, slip).await;
-            replica.assert_passed(!slip).await;
+            let spec = lenient.contains(&task).then(|| suite.lenient_spec(task));
+            let result = replica.evaluate(spec.into()).await;
+            assert_has(&result, json!({ "status": "completed", "passed": !slip }));
             if !slip {
                 uncovered = &uncovered - &(&named & &*replica.called.borrow());
             }

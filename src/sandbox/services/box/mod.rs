@@ -11,6 +11,7 @@ mod item;
 mod item_edit;
 mod listing;
 mod operations;
+mod parameters;
 mod search;
 mod seed;
 mod shared_link;

@@ -5,82 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 use super::hubs::VERSION;
+use super::parameters::*;
 use crate::sandbox::service::{Encoded, Operation, Parameter};
-
-const fn text(name: &'static str, description: &'static str) -> Parameter {
-    Parameter::body(name, "string", description)
-}
-
-const fn query(name: &'static str, description: &'static str) -> Parameter {
-    Parameter::query(name, "string", description)
-}
-
-const fn item(description: &'static str) -> Parameter {
-    let schema = r#"{"type": "object", "required": ["type", "id"],
-        "properties": {"type": {"type": "string"}, "id": {"type": "string"}}}"#;
-    Parameter::body("item", schema, description).required()
-}
-
-const FOLDER: Parameter = Parameter::path("id", "The folder's id. The root's is 0.");
-const FILE: Parameter = Parameter::path("id", "The file's id.");
-const COMMENT: Parameter = Parameter::path("id", "The comment's id.");
-const TASK: Parameter = Parameter::path("id", "The task's id.");
-const HUB: Parameter = Parameter::path("id", "The hub's id.");
-const COLLECTION: Parameter = Parameter::path("id", "The collection's id.");
-const COLLABORATION: Parameter = Parameter::path("id", "The collaboration's id.");
-
-const FIELDS: Parameter = query("fields", "The fields to give, such as name,size,tags.");
-const LIMIT: Parameter = Parameter::query("limit", "integer", "The size of a page.");
-const OFFSET: Parameter = Parameter::query("offset", "integer", "How many entries to skip.");
-const MARKER: Parameter = query("marker", "next_marker of the page before.");
-
-const NAME: Parameter = text("name", "The name, with a file's extension.");
-const DESCRIPTION: Parameter = text("description", "The description.");
-const PARENT: Parameter = Parameter::body(
-    "parent",
-    r#"{"type": "object", "required": ["id"], "properties": {"id": {"type": "string"}}}"#,
-    "The folder to put it in. The root's id is 0.",
-);
-const TAGS: Parameter = Parameter::body("tags", "string[]", "All of its tags, old ones included.");
-const SHARED_LINK: Parameter = Parameter::body(
-    "shared_link",
-    r#"{"type": ["object", "null"],
-        "properties": {"access": {"type": "string", "enum": ["open", "company", "collaborators"]}}}"#,
-    "Makes or changes its shared link. Null removes it.",
-);
-const COLLECTIONS: Parameter = Parameter::body(
-    "collections",
-    "object[]",
-    "All the collections that it is to be in, each as {id}.",
-);
-const CONTENT: Parameter = text("content", "The content, if it is text.");
-const CONTENT_BASE64: Parameter = text("content_base64", "The content, in base64.");
-const MESSAGE: Parameter = text("message", "The comment's text.").required();
-const TASK_MESSAGE: Parameter = text("message", "What is to be done.");
-const ACTION: Parameter = text("action", "review (the default) or complete.");
-const DUE_AT: Parameter = text("due_at", "When it is due, in the form of RFC 3339.");
-const COMPLETION_RULE: Parameter = text(
-    "completion_rule",
-    "all_assignees (the default) or any_assignee.",
-);
-const TITLE: Parameter = text("title", "The hub's title.");
-const OPERATIONS: Parameter = Parameter::body(
-    "operations",
-    "object[]",
-    "Each is {action: add or remove, item: {type: file or folder, id}}.",
-)
-.required();
-const GRANTEE: Parameter = Parameter::body(
-    "accessible_by",
-    "object",
-    "{type: user, id} or {type: user, login: an email address}.",
-)
-.required();
-const ROLE: Parameter = text(
-    "role",
-    "editor, viewer, previewer, uploader, previewer uploader, viewer uploader or co-owner.",
-);
-const EXPIRES_AT: Parameter = text("expires_at", "When it ends, in the form of RFC 3339.");
 
 pub static ALL: &[Operation] = &[
     Operation::new(

@@ -171,5 +171,5 @@ async fn solve(drive: &Drive, task: &str, slip: bool) {
 #[ignore = "needs AGENT_DIFF_DATA"]
 async fn every_named_route_is_in_a_solution_that_passes_and_one_that_fails() {
     let solve = async |replica, task: &str, slip| solve(&Drive(replica), task, slip).await;
-    replica::check_public("box_bench.json", SOLVED, solve).await;
+    replica::check_public("box_bench.json", SOLVED, &[], solve).await;
 }

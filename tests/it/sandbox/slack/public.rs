@@ -9,6 +9,11 @@ const SOLVED: &[&str] = &[
     "test_31", "test_37", "test_47", "test_49", "test_50", "test_53", "test_58",
 ];
 
+/// Two of this task's assertions want different columns of one row changed, so in strict mode each
+/// forbids the other. Only `test_52` also names `conversations.unarchive`, and it wants other
+/// people's messages edited.
+const LENIENT: &[&str] = &["test_50"];
+
 async fn solve(slack: &Slack, task: &str, slip: bool) {
     let or = |right: &'static str, wrong: &'static str| if slip { wrong } else { right };
     match task {
@@ -230,5 +235,5 @@ async fn remove_eyes(slack: &Slack) {
 #[ignore = "needs AGENT_DIFF_DATA"]
 async fn every_named_method_is_in_a_solution_that_passes_and_one_that_fails() {
     let solve = async |replica, task: &str, slip| solve(&Slack(replica), task, slip).await;
-    replica::check_public("slack_bench_v2.json", SOLVED, solve).await;
+    replica::check_public("slack_bench_v2.json", SOLVED, LENIENT, solve).await;
 }
