@@ -40,6 +40,8 @@ mod messages;
 mod nginx;
 mod plan;
 mod report;
+#[cfg(feature = "platform")]
+mod runs;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod stage;
@@ -82,5 +84,7 @@ async fn main() -> ExitCode {
     sandbox::measure(&plan).await;
     #[cfg(feature = "platform")]
     memory::measure(&plan).await;
+    #[cfg(feature = "platform")]
+    runs::measure(&plan).await;
     ExitCode::SUCCESS
 }

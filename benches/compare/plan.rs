@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall,runs,lists"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -82,6 +82,10 @@ pub enum Group {
     Sandbox,
     /// Searching, listing and counting an agent's memories
     Recall,
+    /// What an agent's run adds to its model, and memory with 1,000 at once
+    Runs,
+    /// The platform's lists at 100,000 rows
+    Lists,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]

@@ -15,7 +15,7 @@
 
 pub mod child;
 mod contention;
-mod streams;
+pub mod streams;
 pub mod table;
 
 use std::time::Duration;

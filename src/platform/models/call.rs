@@ -127,10 +127,9 @@ impl Model {
             let text = response_body.pointer("/choices/0/message/content");
             let text = text.and_then(Value::as_str).unwrap_or_default();
             let mut message = Message::new(Role::Assistant, text);
-            message.calls = pieces.take();
+            message.calls = pieces.take_calls();
             if !message.calls.is_empty() {
-                let usage = serde_json::from_value(response_body["usage"].clone());
-                return Ok((message, usage.unwrap_or_default()));
+                return Ok((message, pieces.usage().unwrap_or_default()));
             }
         }
         Err(self.explain(error))
@@ -159,6 +158,7 @@ impl Model {
             let event = timeout(patience, events.next()).await;
             match event.map_err(|_| self.silence(patience))? {
                 Some(Ok(ChatStreamEvent::End(end))) if is_whole(&end) => break end,
+                None if pieces.is_finished() => break chat::StreamEnd::default(),
                 Some(Ok(ChatStreamEvent::End(_))) | None => {
                     return Err(self.failure("was cut short: its stream ended before its answer"));
                 }
@@ -186,8 +186,9 @@ impl Model {
         };
         let content = end.captured_content.unwrap_or_default();
         let mut message = self.message(text, content, end.captured_stop_reason)?;
-        message.calls.extend(pieces.take());
-        Ok((message, end.captured_usage.unwrap_or_default()))
+        message.calls.extend(pieces.take_calls());
+        let usage = end.captured_usage.or_else(|| pieces.usage());
+        Ok((message, usage.unwrap_or_default()))
     }
 
     fn silence(&self, patience: Duration) -> Failure {

@@ -1,9 +1,10 @@
-//! Joining the pieces in which OpenAI's format streams tool calls.
+//! Joining the pieces in which OpenAI's format streams tool calls and usage.
 //!
 //! The client library can do this, but it allocates as many calls as the server's `index` says,
-//! and drops pieces that have none. A user may choose the server.
+//! and a user may choose the server. It also drops pieces that have no index, and usage that
+//! comes beside an unfinished choice.
 
-use genai::chat::{ChatFrameSink, FrameCtx, RawFrameRef};
+use genai::chat::{ChatFrameSink, FrameCtx, RawFrameRef, Usage};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,18 +14,21 @@ use crate::platform::sessions::Call;
 
 #[derive(Deserialize)]
 struct Chunk {
-    choices: Vec<Choice>,
+    choices: Option<Vec<Choice>>,
+    #[serde(default)]
+    usage: Value,
 }
 
 #[derive(Deserialize)]
 struct Choice {
     #[serde(alias = "message")]
-    delta: Delta,
+    delta: Option<Delta>,
+    finish_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Delta {
-    tool_calls: Vec<Piece>,
+    tool_calls: Option<Vec<Piece>>,
 }
 
 #[derive(Deserialize)]
@@ -51,46 +55,79 @@ struct Partial {
 }
 
 #[derive(Default)]
-pub struct Pieces(Mutex<Vec<Partial>>);
+pub struct Pieces(Mutex<Joined>);
+
+#[derive(Default)]
+struct Joined {
+    calls: Vec<Partial>,
+    usage: Option<Usage>,
+    is_finished: bool,
+}
 
 impl Pieces {
-    /// Takes in the calls of a streamed chunk, or of a whole reply.
+    /// Takes in a streamed chunk, or a whole reply.
     pub fn add(&self, json: &str) {
-        if !json.contains("\"tool_calls\"") {
+        let Ok(chunk) = serde_json::from_str::<Chunk>(json) else {
             return;
+        };
+        let mut joined = self.0.lock();
+        if chunk.usage.is_object() {
+            joined.usage = serde_json::from_value(chunk.usage).ok();
         }
-        let chunk = serde_json::from_str::<Chunk>(json).ok();
-        let choice = chunk.and_then(|chunk| chunk.choices.into_iter().next());
-        let mut calls = self.0.lock();
-        for piece in choice.into_iter().flat_map(|it| it.delta.tool_calls) {
-            let (index, id) = (piece.index, piece.id.unwrap_or_default());
-            let is_same = |call: &Partial| call.index == index && (id.is_empty() || call.id == id);
-            let at = calls.iter().rposition(is_same).unwrap_or(calls.len());
-            // One too many is kept, so that the answer is refused.
-            if at > MAX_CALLS {
-                return;
-            } else if at == calls.len() {
-                calls.push(Partial {
-                    index,
-                    id,
-                    ..Partial::default()
-                });
-            }
-            let call = &mut calls[at];
-            if call.name.is_empty() {
-                call.name = piece.function.name.unwrap_or_default();
-            }
-            match piece.function.arguments {
-                Value::Null => {}
-                Value::String(text) => call.arguments += &text,
-                whole => call.arguments = whole.to_string(),
-            }
+        if let Some(choice) = chunk.choices.into_iter().flatten().next() {
+            joined.is_finished |= choice.finish_reason.is_some_and(|it| !it.is_empty());
+            let pieces = choice.delta.and_then(|delta| delta.tool_calls);
+            pieces.into_iter().flatten().for_each(|it| joined.add(it));
         }
     }
 
-    pub fn take(&self) -> Vec<Call> {
+    pub fn take_calls(&self) -> Vec<Call> {
         let join = |call: Partial| Call::new(call.id, call.name, call.arguments.into());
-        self.0.lock().drain(..).map(join).collect()
+        self.0.lock().calls.drain(..).map(join).collect()
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        self.0.lock().usage.clone()
+    }
+
+    /// Whether the model has said why it stopped. Some servers send no `[DONE]` after that.
+    pub fn is_finished(&self) -> bool {
+        self.0.lock().is_finished
+    }
+}
+
+impl Joined {
+    fn add(&mut self, piece: Piece) {
+        let (index, id) = (piece.index, piece.id.unwrap_or_default());
+        let name = piece.function.name.unwrap_or_default();
+        // Some servers give every call the same index, and others every piece a new id.
+        let is_sequel = |call: &Partial| {
+            call.index == index && (id.is_empty() || name.is_empty() || call.id == id)
+        };
+        let at = self
+            .calls
+            .iter()
+            .rposition(is_sequel)
+            .unwrap_or(self.calls.len());
+        // One too many is kept, so that the answer is refused.
+        if at > MAX_CALLS {
+            return;
+        } else if at == self.calls.len() {
+            self.calls.push(Partial {
+                index,
+                id,
+                ..Partial::default()
+            });
+        }
+        let call = &mut self.calls[at];
+        if call.name.is_empty() {
+            call.name = name;
+        }
+        match piece.function.arguments {
+            Value::Null => {}
+            Value::String(text) => call.arguments += &text,
+            whole => call.arguments = whole.to_string(),
+        }
     }
 }
 
@@ -132,7 +169,7 @@ mod tests {
             for (_, piece) in sent {
                 pieces.add(&json!({ "choices": [{ "delta": { "tool_calls": [piece] } }] }).to_string());
             }
-            prop_assert_eq!(Vec::from_iter(pieces.take().into_iter().map(|it| it.input)), inputs);
+            prop_assert_eq!(Vec::from_iter(pieces.take_calls().into_iter().map(|it| it.input)), inputs);
         }
     }
 }

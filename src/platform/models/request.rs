@@ -85,8 +85,10 @@ impl Model {
     }
 
     pub(super) fn request(&self, prompt: &Prompt) -> ChatRequest {
-        let mut request = ChatRequest::default();
-        request.system = Some(prompt.system.to_owned()).filter(|text| !text.is_empty());
+        let mut request = ChatRequest {
+            system: Some(prompt.system.to_owned()).filter(|text| !text.is_empty()),
+            ..ChatRequest::default()
+        };
         for message in prompt.messages {
             self.add(&mut request.messages, message);
         }
@@ -158,10 +160,9 @@ fn image(url: &str) -> ContentPart {
         Some((kind, content)) => Binary::from_base64(kind, content, None),
         None => {
             let path = url.split(['?', '#']).next().unwrap_or(url);
-            let kind = match path.rsplit('.').next() {
-                Some(kind @ ("png" | "gif" | "webp")) => kind,
-                _ => "jpeg",
-            };
+            let extension = path.rsplit('.').next();
+            let known = extension.filter(|it| matches!(*it, "png" | "gif" | "webp"));
+            let kind = known.unwrap_or("jpeg");
             Binary::from_url(format!("image/{kind}"), url, None)
         }
     };

@@ -36,11 +36,18 @@ pub struct Aside {
 }
 
 impl Aside {
-    pub async fn ask(&self, purpose: Purpose, system: &str, text: String) -> Result<String> {
-        let mut settings = Profile::default();
-        if !matches!(purpose, Purpose::Run) {
-            settings.max_tokens = Some((self.model.context_tokens / 4).min(4096));
-        }
+    pub async fn ask(
+        &self,
+        purpose: Purpose,
+        system: &str,
+        text: String,
+        max_tokens: Option<usize>,
+    ) -> Result<String> {
+        let most = self.model.context_tokens as usize / 4;
+        let settings = Profile {
+            max_tokens: max_tokens.map(|tokens| tokens.min(most) as u32),
+            ..Profile::default()
+        };
         let prompt = Prompt {
             system,
             messages: &[Message::user(text)],
@@ -74,7 +81,10 @@ impl Aside {
         let system = format!("{SUMMARISE}, in at most {} words.", limit / 8);
         for pass in &passes[passes.len().saturating_sub(MAX_PASSES)..] {
             let text = format!("Summary so far:\n{summary}\n\nNew turns:\n{pass}");
-            let answer = self.ask(Purpose::Summary, &system, text).await?;
+            // More tokens than the summary may have, since some models spend them on reasoning.
+            let answer = self
+                .ask(Purpose::Summary, &system, text, Some(limit / 2))
+                .await?;
             // Failing a summary, the turns themselves are better than nothing.
             summary = if answer.trim().is_empty() {
                 summary + pass
@@ -96,7 +106,9 @@ impl Aside {
         cut(&mut question, share);
         cut(&mut answer, share / 2);
         let text = format!("user: {question}\nassistant: {answer}");
-        let reply = self.ask(Purpose::Memory, RECOLLECT, text).await?;
+        let reply = self
+            .ask(Purpose::Memory, RECOLLECT, text, Some(2048))
+            .await?;
         // Models like to wrap JSON in prose or a code block.
         let array = reply.find('[').zip(reply.rfind(']'));
         let array = array.and_then(|(start, end)| reply.get(start..=end));

@@ -191,5 +191,5 @@ pub(super) async fn ask(platform: &Arc<Platform>, owner: &Owner, prompt: &str) -
             trace_id: new_id().into(),
         },
     };
-    aside.ask(Purpose::Run, "", prompt.to_owned()).await
+    aside.ask(Purpose::Run, "", prompt.to_owned(), None).await
 }

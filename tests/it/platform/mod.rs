@@ -2,6 +2,7 @@
 //! each node gets a fresh database there instead of SQLite.
 
 mod a2a;
+mod agents;
 mod autonomy;
 mod cli;
 mod cluster;
@@ -9,6 +10,7 @@ mod crashes;
 mod keys;
 mod memory;
 mod peers;
+mod runs;
 mod sdk;
 pub mod support;
 mod tasks;

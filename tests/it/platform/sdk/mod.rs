@@ -5,6 +5,7 @@ mod a2a;
 mod chain;
 mod keys;
 mod memory;
+mod runs;
 mod work;
 
 use std::process::Command;
