@@ -27,6 +27,8 @@ mod run;
 mod sandbox;
 mod serve;
 mod status;
+#[cfg(feature = "terminals")]
+mod term;
 mod text;
 mod topics;
 #[cfg(feature = "platform")]
@@ -132,6 +134,9 @@ enum Command {
     #[cfg(feature = "sandbox")]
     #[command(subcommand)]
     Sandbox(sandbox::Sandbox),
+    /// Start, prompt and watch coding agents and shells in terminals
+    #[cfg(feature = "terminals")]
+    Term(term::Term),
     /// Let a peer use something
     Grant(grants::Grant),
     /// Stop a peer from using something, at once
@@ -147,6 +152,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(feature = "terminals")]
+    if let Some(code) = crate::terminals::hold_if_asked() {
+        return code;
+    }
     let arguments = Arguments::parse_from(respell(std::env::args_os()));
     // One thread: a packet then crosses from link to handler without waking another.
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -203,6 +212,8 @@ async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         Command::Eval(eval) => eval.run(&client().await?).await,
         #[cfg(feature = "sandbox")]
         Command::Sandbox(sandbox) => sandbox.run(&client().await?).await,
+        #[cfg(feature = "terminals")]
+        Command::Term(term) => term.run(&client().await?).await,
         Command::Grant(grant) => grant.run(&client().await?).await,
         Command::Revoke(revoke) => revoke.run(&client().await?).await,
         Command::Grants => grants::list(&client().await?).await,

@@ -1,0 +1,146 @@
+//! Finishing a session's worktree: keeping, merging or discarding it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Terminals;
+use super::error::{Error, Result};
+use super::id::SessionId;
+use super::record::View;
+use super::session::Session;
+use super::worktree::Worktree;
+
+#[derive(Deserialize)]
+pub struct Finish {
+    action: String,
+    target_branch: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Finished {
+    action: String,
+    path: PathBuf,
+    branch: String,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outcome {
+    Kept {
+        managed: bool,
+        session: Box<View>,
+    },
+    Merged {
+        target_branch: String,
+        session_id: SessionId,
+    },
+    Discarded {
+        session_id: SessionId,
+    },
+}
+
+impl Session {
+    pub fn worktree(&self) -> Result<Worktree> {
+        let worktree = self.state().record.worktree.clone();
+        worktree.ok_or_else(|| Error::conflict("this session has no worktree"))
+    }
+}
+
+impl Terminals {
+    pub async fn finish(self: &Arc<Self>, session: &Session, finish: Finish) -> Result<Finished> {
+        // No session may start in the worktree between the check for others and its removal.
+        let _roster = self.roster.lock().await;
+        let (worktree, session_id) = (session.worktree()?, session.id.clone());
+        let action = finish.action.trim().to_lowercase();
+        let outcome = match action.as_str() {
+            "keep" => {
+                let kept = Worktree {
+                    managed: false,
+                    ..worktree.clone()
+                };
+                session
+                    .edit(&self.store, |it| it.worktree = Some(kept))
+                    .await?;
+                Outcome::Kept {
+                    managed: false,
+                    session: Box::new(self.view(session)),
+                }
+            }
+            "merge" => {
+                self.check_removable(session, &worktree)?;
+                let target = finish.target_branch.filter(|it| !it.trim().is_empty());
+                let target_branch = target.unwrap_or(worktree.base_ref.clone());
+                let merged = worktree.merge(&target_branch).await?;
+                self.remove(session, &worktree, Some(&merged)).await?;
+                Outcome::Merged {
+                    target_branch,
+                    session_id,
+                }
+            }
+            "discard" => {
+                self.check_removable(session, &worktree)?;
+                self.remove(session, &worktree, None).await?;
+                Outcome::Discarded { session_id }
+            }
+            _ => {
+                return Err(Error::conflict(format_args!(
+                    "unknown action {action:?}: expected keep, merge or discard"
+                )));
+            }
+        };
+        Ok(Finished {
+            action,
+            path: worktree.path,
+            branch: worktree.branch,
+            outcome,
+        })
+    }
+
+    fn check_removable(&self, session: &Session, worktree: &Worktree) -> Result<()> {
+        if !worktree.managed {
+            return Err(Error::conflict(
+                "this worktree was kept, or was not made for this session: use git to merge or remove it",
+            ));
+        }
+        let uses_it = |other: &Arc<Session>| {
+            let record = &other.state().record;
+            let base = record.worktree.as_ref().map(|it| &it.repository);
+            other.id != session.id
+                && [Some(&record.cwd), base]
+                    .into_iter()
+                    .flatten()
+                    .any(|it| it.starts_with(&worktree.path))
+        };
+        match self.sessions.lock().iter().any(uses_it) {
+            true => Err(Error::conflict("another open session uses this worktree")),
+            false => Ok(()),
+        }
+    }
+
+    /// If the worktree cannot be removed, the session stays open, and starts again on its next use.
+    async fn remove(
+        self: &Arc<Self>,
+        session: &Session,
+        worktree: &Worktree,
+        merged: Option<&str>,
+    ) -> Result<()> {
+        let life = self.halt(session).await?;
+        if let Some(commit) = merged
+            && !worktree.is_at(commit).await?
+        {
+            return Err(Error::conflict(format_args!(
+                "{commit} was merged, but the worktree changed meanwhile, and was kept"
+            )));
+        }
+        worktree.remove(merged.is_none()).await?;
+        {
+            let record = &mut session.state().record;
+            (record.worktree, record.cwd) = (None, worktree.repository.clone());
+        }
+        self.shelve(session, life).await
+    }
+}

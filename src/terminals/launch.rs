@@ -1,0 +1,351 @@
+//! Turning launch fields into a running session. A refusal leaves nothing behind.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+
+use super::agent::{Agent, home};
+use super::command::{Opening, Recipe};
+use super::error::{Error, Result};
+use super::id::{Owner, SessionId};
+use super::project::{self, Project};
+use super::prompt::{MAX_REQUEST_ID, Submitted};
+use super::record::{Activity, Placement, Progress, Receipt, Record, View};
+use super::session::Session;
+use super::transcript::codex;
+use super::turn::Delivery;
+use super::worktree::{self, Worktree};
+use super::{Terminals, text};
+
+pub const MAX_DESCRIPTION: usize = 64 << 10;
+
+#[derive(Default, Deserialize)]
+pub struct Fields {
+    pub model: Option<String>,
+    model_name: Option<String>,
+    permission: Option<String>,
+    additional_args: Option<String>,
+    pub title: Option<String>,
+    description: Option<String>,
+    pub prompt: Option<String>,
+    origin_session: Option<String>,
+    session_ref: Option<String>,
+    fork: Option<bool>,
+    cwd: Option<String>,
+    project: Option<String>,
+    after: Option<String>,
+    worktree: Option<bool>,
+    worktree_branch: Option<String>,
+    worktree_base: Option<String>,
+    worktree_id: Option<String>,
+    output_path: Option<String>,
+    write_back: Option<bool>,
+    queue: Option<bool>,
+    bracketed: Option<bool>,
+    pub request_id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Launched {
+    #[serde(flatten)]
+    pub session: View,
+    #[serde(flatten)]
+    pub submitted: Option<Submitted>,
+    pub placement: Option<Placement>,
+    pub placement_error: Option<String>,
+}
+
+/// A field's text, unless it is absent or blank.
+fn given(field: &Option<String>) -> Option<&str> {
+    field.as_deref().map(str::trim).filter(|it| !it.is_empty())
+}
+
+fn expand(path: &str) -> PathBuf {
+    Path::new(path)
+        .strip_prefix("~")
+        .map_or(path.into(), |rest| home().join(rest))
+}
+
+impl Fields {
+    fn check(&self) -> Result<()> {
+        for (name, value, limit) in [
+            ("model_name", &self.model_name, 1024),
+            ("additional_args", &self.additional_args, 16 << 10),
+            ("title", &self.title, 1024),
+            ("description", &self.description, MAX_DESCRIPTION),
+            ("session_ref", &self.session_ref, 1024),
+            ("after", &self.after, 1024),
+            ("worktree_branch", &self.worktree_branch, 1024),
+            ("worktree_base", &self.worktree_base, 1024),
+            ("output_path", &self.output_path, 4096),
+            ("request_id", &self.request_id, MAX_REQUEST_ID),
+        ] {
+            text::check_field(name, value.as_deref(), limit)?;
+        }
+        if given(&self.session_ref).is_some() && self.worktree == Some(true) {
+            return Err(Error::bad_request(
+                "a resumed conversation cannot move to a new worktree",
+            ));
+        }
+        self.prompt.as_deref().map_or(Ok(()), text::check_prompt)
+    }
+
+    /// What to run, and in which conversation.
+    async fn program(&self, origin: Option<&Record>) -> Result<(Recipe, Opening)> {
+        if self.fork == Some(true) {
+            let origin =
+                origin.ok_or_else(|| Error::bad_request("fork needs an origin_session"))?;
+            let copied = origin
+                .resumable()
+                .filter(|_| origin.recipe.agent != Agent::Agy);
+            return Ok((
+                origin.recipe.clone(),
+                copied.map_or_else(Opening::fresh, Opening::Fork),
+            ));
+        }
+        let agent = given(&self.model).map_or(Ok(Agent::Codex), Agent::parse)?;
+        let [permission, model_name, additional] =
+            [&self.permission, &self.model_name, &self.additional_args]
+                .map(|it| given(it).unwrap_or_default());
+        let recipe = Recipe::new(agent, permission, model_name, additional)?;
+        let Some(reference) = given(&self.session_ref).map(String::from) else {
+            return Ok((recipe, Opening::fresh()));
+        };
+        let unknown = Error::bad_request(format_args!("no conversation {reference:?} to resume"));
+        let resumed = match agent {
+            Agent::None => return Err(Error::bad_request("a shell takes no session_ref")),
+            Agent::Codex => tokio::task::spawn_blocking(move || codex::resolve(&reference)).await?,
+            Agent::Claude => Some(reference),
+            Agent::Agy => Some(reference).filter(|id| uuid::Uuid::try_parse(id).is_ok()),
+        };
+        Ok((recipe, Opening::Resume(resumed.ok_or(unknown)?)))
+    }
+
+    /// The folder and the project, before any worktree is considered.
+    fn whereabouts(
+        &self,
+        known: &[Project],
+        origin: Option<&Record>,
+        anchor: Option<&Record>,
+    ) -> Result<(PathBuf, Project)> {
+        let own = |field| given(field).filter(|_| self.fork != Some(true));
+        let named = own(&self.project).or(origin.or(anchor).map(|it| it.project.as_str()));
+        let project = named.map(|name| project::named(known, name)).transpose()?;
+        let cwd = (own(&self.cwd).map(expand))
+            .or(origin.map(|it| it.cwd.clone()))
+            .or(project.as_ref().map(|it| it.root.clone()))
+            .unwrap_or_else(home);
+        let real = (cwd.canonicalize().ok()).filter(|it| it.is_dir() && it.to_str().is_some());
+        let refusal = || Error::bad_request(format_args!("cwd {cwd:?} is not a directory"));
+        let cwd = real.ok_or_else(refusal)?;
+        let project = project.unwrap_or_else(|| project::around(known, &cwd));
+        Ok((cwd, project))
+    }
+}
+
+impl Terminals {
+    /// Starts a session, unless its request has been seen before. `earlier` holds those that the
+    /// same batch has started, which it follows if it has the same anchor.
+    pub async fn launch(
+        self: &Arc<Self>,
+        owner: Owner,
+        fields: Fields,
+        earlier: &[Record],
+    ) -> Result<Record> {
+        fields.check()?;
+        let _roster = self.roster.lock().await;
+        if let Some(request) = &fields.request_id
+            && let Some(first) = self.store.session_by_request(owner, request).await?
+        {
+            return Ok(first);
+        }
+        self.check_room()?;
+        let record_of = |name| {
+            self.find_named(owner, name)
+                .map(|it| it.state().record.clone())
+        };
+        let origin = given(&fields.origin_session).map(record_of).transpose();
+        let origin =
+            origin.map_err(|it| Error::bad_request(format_args!("origin_session: {it}")))?;
+        let (recipe, opening) = fields.program(origin.as_ref()).await?;
+
+        let id = SessionId::random();
+        let after = given(&fields.origin_session).or(given(&fields.after));
+        let anchor = after.map(|after| record_of(after.strip_prefix("session:").unwrap_or(after)));
+        let placement_error = anchor
+            .as_ref()
+            .and_then(|it| Some(it.as_ref().err()?.to_string()));
+        let anchor = anchor.and_then(Result::ok);
+        let placement = after.zip(anchor.as_ref()).map(|(after, anchor)| Placement {
+            after: after.to_owned(),
+            anchor: format!("session:{}", anchor.id),
+            token: format!("session:{id}"),
+            position: "after".into(),
+        });
+        let anchor_in = |it: Option<&Placement>| it.map(|it| it.anchor.clone());
+        let is_sibling =
+            |it: &&Record| anchor_in(it.launch.placement.as_ref()) == anchor_in(placement.as_ref());
+        let previous = anchor
+            .as_ref()
+            .map(|anchor| earlier.iter().rfind(is_sibling).unwrap_or(anchor));
+
+        let known = self.store.projects(owner).await?;
+        let (cwd, project) = fields.whereabouts(&known, origin.as_ref(), anchor.as_ref())?;
+        let existing = self
+            .existing_worktree(owner, &project, given(&fields.worktree_id))
+            .await?;
+        let cwd = existing.as_ref().map_or(cwd, |it| it.path.clone());
+        recipe.agent.require_installed().await?;
+        let folder = cwd.file_name().unwrap_or(cwd.as_os_str()).to_string_lossy();
+        let usual_title = format!("{} · {folder}", recipe.agent.program());
+        let worktree = if fields.worktree == Some(true) {
+            let names = (given(&fields.worktree_branch), given(&fields.worktree_base));
+            let added = Worktree::add(&cwd, &self.worktree_folder(owner), &id, names).await;
+            Some(added.map_err(Error::bad_request)?)
+        } else {
+            let inherited = origin.as_ref().and_then(|it| it.worktree.clone());
+            let inherited = inherited.filter(|it| it.path == cwd);
+            existing.or(inherited.map(|it| Worktree {
+                managed: false,
+                ..it
+            }))
+        };
+        let cwd = worktree.as_ref().map_or(cwd, |it| it.path.clone());
+
+        let record = Record {
+            title: given(&fields.title).map_or(usual_title, String::from),
+            description: given(&fields.description).unwrap_or_default().to_owned(),
+            command: String::new(),
+            project: project.name.clone(),
+            output_path: given(&fields.output_path).map(|path| cwd.join(expand(path))),
+            created_at: Utc::now(),
+            closed_at: None,
+            launch: Receipt {
+                request_id: fields.request_id,
+                turn_id: None,
+                placement,
+                placement_error,
+            },
+            write_back: fields.write_back == Some(true)
+                && origin.is_some()
+                && fields.prompt.is_some(),
+            progress: Progress {
+                conversation: opening.conversation(recipe.agent),
+                ..Progress::default()
+            },
+            parent: origin.map(|origin| origin.id),
+            id,
+            owner,
+            recipe,
+            opening,
+            cwd,
+            worktree,
+        };
+        let delivery = Delivery {
+            waits: fields.queue == Some(true),
+            bracketed: fields.bracketed != Some(false),
+            request_id: None,
+        };
+        let first = fields.prompt.map(|prompt| (prompt, delivery));
+        self.create(record, first, previous.map(|it| &it.id), &project)
+            .await
+    }
+
+    async fn create(
+        self: &Arc<Self>,
+        record: Record,
+        first: Option<(String, Delivery)>,
+        anchor: Option<&SessionId>,
+        project: &Project,
+    ) -> Result<Record> {
+        let session = Arc::new(Session::new(record, Vec::new(), &self.folder));
+        {
+            let state = &mut *session.state();
+            let turn = first.map(|(prompt, delivery)| state.ledger.add(prompt, delivery));
+            let record = &mut state.record;
+            record.launch.turn_id = turn.map(|it| it.turn.turn_id.clone());
+            record.command =
+                record
+                    .recipe
+                    .line(&record.title, &record.opening, session.link.folder());
+        }
+        let _life = session.life.lock().await;
+        let started = async {
+            self.enlist(&session, anchor, Some(project)).await?;
+            self.start(&session).await
+        };
+        let started = started.await;
+        let record = session.state().record.clone();
+        if started.is_err() {
+            self.delist(&session);
+            session.state().record.closed_at = Some(Utc::now());
+            let _ = std::fs::remove_dir_all(session.link.folder());
+            let _ = self.store.forget(&session.id).await;
+            if let Some(made) = record.worktree.as_ref().filter(|it| it.managed) {
+                let _ = made.remove(true).await;
+            }
+        }
+        started.map(|()| record)
+    }
+
+    /// The reply to a launch, once its prompt has been delivered.
+    pub async fn launched(&self, record: Record) -> Result<Launched> {
+        let Receipt {
+            turn_id,
+            placement,
+            placement_error,
+            ..
+        } = record.launch.clone();
+        let submitted = match turn_id {
+            Some(turn) => Some(self.delivery(&record.id, turn).await?),
+            None => None,
+        };
+        let session = match self.find(record.owner, record.id.as_str()) {
+            Ok(session) => self.view(&session),
+            Err(_) => record.view(&self.url, Activity::default()),
+        };
+        Ok(Launched {
+            session,
+            submitted,
+            placement,
+            placement_error,
+        })
+    }
+
+    fn worktree_folder(&self, owner: Owner) -> PathBuf {
+        self.folder
+            .join("worktrees")
+            .join(format!("{:.16}", owner.to_string()))
+    }
+
+    /// A peer sees the project's own folder, and the worktrees that were made for its sessions.
+    pub async fn worktrees(&self, asker: Owner, project: &Project) -> Vec<worktree::Listed> {
+        let (mut listed, own) = (worktree::list(project).await, self.worktree_folder(asker));
+        listed.retain(|it| asker == Owner::Operator || it.is_root || it.path.starts_with(&own));
+        listed
+    }
+
+    async fn existing_worktree(
+        &self,
+        asker: Owner,
+        project: &Project,
+        id: Option<&str>,
+    ) -> Result<Option<Worktree>> {
+        let Some(id) = id.filter(|id| *id != worktree::ROOT) else {
+            return Ok(None);
+        };
+        let mut listed = self.worktrees(asker, project).await.into_iter();
+        let listed = listed
+            .find(|it| it.id == id && it.available)
+            .ok_or_else(|| {
+                Error::bad_request(format_args!(
+                    "no worktree {id:?} in the project {}",
+                    project.name
+                ))
+            })?;
+        let existing = Worktree::existing(project, listed).await;
+        existing.map(Some).map_err(Error::bad_request)
+    }
+}

@@ -1,0 +1,235 @@
+//! Starting, stopping, closing and reopening a session's process.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use http::StatusCode;
+use tokio::sync::MutexGuard;
+
+use super::agent::{self, Agent};
+use super::command::{Opening, quote};
+use super::error::{Error, Result};
+use super::holder::SESSION_VARIABLE;
+use super::holder::wire::Spec;
+use super::id::{Owner, SessionId};
+use super::project::Project;
+use super::record::Record;
+use super::session::{Session, State};
+use super::turn::Phase;
+use super::{Terminals, store, text};
+
+const MAX_SESSIONS: usize = 512;
+
+impl Terminals {
+    /// Takes up the sessions that were open when the node last ran.
+    pub async fn restore(self: &Arc<Self>) -> Result<()> {
+        for record in self.store.open_sessions().await? {
+            let turns = self.store.open_turns(&record.id).await?;
+            let session = Arc::new(Session::new(record, turns, &self.folder));
+            self.sessions.lock().push(session);
+        }
+        let sessions = self.sessions.lock().clone();
+        let reconnect = async |session: &Arc<Session>| {
+            let life = session.life.lock().await;
+            if !self.connect(session).await? {
+                self.settle(session, "the terminal's process was lost")
+                    .await?;
+                drop(life);
+                self.write_back(session).await?;
+            }
+            Ok::<_, Error>(())
+        };
+        for session in &sessions {
+            if let Err(error) = reconnect(session).await {
+                tracing::warn!("terminal {}: {error}", session.id);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_room(&self) -> Result<()> {
+        match self.sessions.lock().len() < MAX_SESSIONS {
+            true => Ok(()),
+            false => Err(Error::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                format_args!("{MAX_SESSIONS} sessions are open, which is the limit: close some"),
+            )),
+        }
+    }
+
+    /// Stores a session as open, and lists it after `anchor`, or last.
+    pub async fn enlist(
+        &self,
+        session: &Arc<Session>,
+        anchor: Option<&SessionId>,
+        project: Option<&Project>,
+    ) -> Result<()> {
+        session.save(&self.store).await?;
+        let listed = self.store.with(|db| {
+            store::place(db, &session.id, anchor)?;
+            project.map_or(Ok(()), |it| store::add_project(db, session.owner, it))
+        });
+        listed.await?;
+        let mut sessions = self.sessions.lock();
+        let anchor = sessions.iter().position(|it| Some(&it.id) == anchor);
+        let index = anchor.map_or(sessions.len(), |index| index + 1);
+        sessions.insert(index, session.clone());
+        Ok(())
+    }
+
+    pub fn delist(&self, session: &Session) {
+        self.sessions.lock().retain(|it| it.id != session.id);
+    }
+
+    /// Starts the process of a dormant session.
+    pub async fn rouse(self: &Arc<Self>, session: &Arc<Session>) -> Result<()> {
+        if !session.state().activity().dormant {
+            return Ok(());
+        }
+        let _life = session.life.lock().await;
+        session.state().check_open()?;
+        if !session.state().activity().dormant || self.connect(session).await? {
+            return Ok(());
+        }
+        session.agent.require_installed().await?;
+        self.start(session).await
+    }
+
+    /// The caller holds `life`.
+    pub async fn start(self: &Arc<Self>, session: &Arc<Session>) -> Result<()> {
+        let spec = self.prepare(session, &mut session.state())?;
+        session.save(&self.store).await?;
+        session.link.start(&spec).await?;
+        match self.connect(session).await? {
+            true => Ok(()),
+            false => Err(std::io::Error::other("its holder ended at once").into()),
+        }
+    }
+
+    fn prepare(&self, session: &Session, state: &mut State) -> Result<Spec> {
+        let State { record, ledger, .. } = state;
+        if !record.cwd.is_dir() {
+            let cwd = record.cwd.display();
+            return Err(Error::conflict(format_args!(
+                "the session's folder, {cwd}, is gone"
+            )));
+        }
+        let opening = record
+            .resumable()
+            .map_or(record.opening.clone(), Opening::Resume);
+        record.progress.started_at = Utc::now();
+        let first = ledger.turns.first().filter(|it| it.phase == Phase::Held);
+        let first_prompt = (first
+            .map(|it| (it.serial, text::typed(session.agent, &it.turn.prompt))))
+        .filter(|(_, typed)| record.recipe.takes_as_argument(typed));
+        let mut line = record
+            .recipe
+            .line(&record.title, &opening, session.link.folder());
+        if let Some((_, typed)) = &first_prompt {
+            ledger.mark_sent(0);
+            line = format!("{line} -- {}", quote(typed));
+        }
+        let args = match session.agent {
+            Agent::None => vec!["-il".into()],
+            agent => vec!["-ilc".into(), path_assignment(agent) + &line],
+        };
+        let cwd = record.cwd.to_string_lossy();
+        let env = [
+            (SESSION_VARIABLE, record.id.as_str()),
+            ("TERMDECK_SESSION_NAME", &record.title),
+            ("TERMDECK_PROJECT", &record.project),
+            ("TERMDECK_CWD", &cwd),
+            ("TERMDECK_SESSION_URL", &record.url(&self.url)),
+            ("SAPWOOD_URL", &self.url),
+            ("PWD", &cwd),
+            ("TERM", "xterm-256color"),
+            ("COLORTERM", "truecolor"),
+        ];
+        Ok(Spec {
+            agent: session.agent,
+            shell: agent::shell(),
+            args,
+            cwd: record.cwd.clone(),
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            output: record.output_path.clone(),
+            conversation: opening.conversation(session.agent),
+            first_prompt,
+        })
+    }
+
+    /// Ends every process of the session, which is then dormant. None starts while the result lives.
+    pub async fn halt<'a>(&self, session: &'a Session) -> Result<MutexGuard<'a, ()>> {
+        let life = session.life.lock().await;
+        session.state().check_open()?;
+        let stopped = session.link.stop(session.id.as_str()).await;
+        let refuse = |why| Error::conflict(format_args!("the session could not be stopped: {why}"));
+        let left = stopped.map_err(|error| refuse(error.to_string()))?;
+        if !left.is_empty() {
+            return Err(refuse(format!("the processes {left:?} would not end")));
+        }
+        self.settle(session, "the session was closed").await?;
+        Ok(life)
+    }
+
+    /// Moves a session that has been halted to the closed ones.
+    pub async fn shelve(
+        self: &Arc<Self>,
+        session: &Session,
+        life: MutexGuard<'_, ()>,
+    ) -> Result<()> {
+        session
+            .edit(&self.store, |it| it.closed_at = Some(Utc::now()))
+            .await?;
+        self.delist(session);
+        let _ = std::fs::remove_dir_all(session.link.folder());
+        drop(life);
+        if let Err(error) = self.write_back(session).await {
+            tracing::warn!("terminal {}: {error}", session.id);
+        }
+        Ok(())
+    }
+
+    async fn closed(&self, asker: Owner, id: &str) -> Result<Record> {
+        let record = self.store.session(asker, id).await?;
+        (record.filter(|record| record.closed_at.is_some()))
+            .ok_or_else(|| Error::not_found(format_args!("no closed session {id:?}")))
+    }
+
+    pub async fn reopen(self: &Arc<Self>, asker: Owner, id: &str) -> Result<Arc<Session>> {
+        let _roster = self.roster.lock().await;
+        let mut record = self.closed(asker, id).await?;
+        self.check_room()?;
+        record.recipe.agent.require_installed().await?;
+        let closed_at = record.closed_at.take();
+        record.progress.exit_code = None;
+        let parent = record
+            .parent
+            .clone()
+            .filter(|id| self.find(asker, id.as_str()).is_ok());
+        let session = Arc::new(Session::new(record, Vec::new(), &self.folder));
+        let life = session.life.lock().await;
+        self.enlist(&session, parent.as_ref(), None).await?;
+        if let Err(error) = self.start(&session).await {
+            self.delist(&session);
+            session
+                .edit(&self.store, |it| it.closed_at = closed_at)
+                .await?;
+            return Err(error);
+        }
+        drop(life);
+        Ok(session)
+    }
+
+    pub async fn forget(&self, asker: Owner, id: &str) -> Result<()> {
+        let _roster = self.roster.lock().await;
+        self.store.forget(&self.closed(asker, id).await?.id).await
+    }
+}
+
+/// Some systems' login shells reset `PATH`, so the node's own is added behind the user's.
+fn path_assignment(agent: Agent) -> String {
+    let path = std::env::var("PATH").ok().filter(|_| agent.is_on_path());
+    path.map_or(String::new(), |path| {
+        format!("PATH=\"$PATH\":{} ", quote(&path))
+    })
+}
