@@ -47,6 +47,8 @@ mod sandbox;
 mod stage;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+#[cfg(feature = "terminals")]
+mod terminals;
 mod topics;
 #[cfg(feature = "platform")]
 mod workflows;
@@ -78,6 +80,8 @@ async fn main() -> ExitCode {
     report.print(&plan);
     workloads::measure(&plan).await;
     topics::measure(&plan).await;
+    #[cfg(feature = "terminals")]
+    terminals::measure(&plan).await;
     #[cfg(feature = "platform")]
     workflows::measure(&plan).await;
     #[cfg(feature = "sandbox")]

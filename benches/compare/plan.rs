@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall,runs,lists"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall,runs,lists,terminals"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -74,6 +74,8 @@ pub enum Group {
     Topics,
     /// Traffic on the links of 30 Sapwood nodes at rest
     Chatter,
+    /// Starting shells, ending turns, and the cost of 100 terminals
+    Terminals,
     /// Durable workflow steps, beside LangGraph
     Workflows,
     /// What 10,000 waiting schedules cost

@@ -34,7 +34,10 @@ const KEYLESS: &[&str] = &[
 impl Class {
     pub fn of(path: &str) -> Self {
         let (first, rest) = path::shift(path);
-        match (first, path::shift(rest).0) {
+        let (second, rest) = path::shift(rest);
+        match (first, second) {
+            // A peer's shell is not for every program that may use the bridge.
+            ("mcp", _) if path::shift(rest).0 == "terminals" => Self::Operator,
             (
                 "topology" | "send" | "recv" | "mcp" | "a2a" | "route" | "register" | "services"
                 | "health" | "discover" | "publish" | "subscribe" | "metrics" | "sign-in",

@@ -39,6 +39,10 @@ use self::inbox::Inbox;
 use self::links::Links;
 #[cfg(feature = "platform")]
 pub use self::mcp::Connection as McpConnection;
+#[cfg(feature = "terminals")]
+pub use self::mcp::own::TERMINALS_ROUTE;
+#[cfg(feature = "platform")]
+pub use self::mcp::own::route_of;
 use self::services::Services;
 use self::topics::Topics;
 use crate::access::{Grants, Outbound};

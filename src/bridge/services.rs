@@ -7,6 +7,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use http::StatusCode;
 use parking_lot::RwLock;
 
+use super::mcp::own::check_not_own;
 use super::mcp::{Roster, Server};
 use crate::access::{Caller, Grants, Outbound, Scope};
 use crate::config::{Config, ServiceConfig, Source, check_service_name};
@@ -80,6 +81,7 @@ impl Services {
             services.insert(name, serde_json::from_str(&stored)?, publisher, at.parse()?);
         }
         for (name, service) in config.services.clone() {
+            check_not_own(&name)?;
             // The rest of the node is of use meanwhile, and the command may yet be installed.
             if let Err(fault) = check_command(&service.source).await {
                 tracing::warn!("service {name}: {fault}");
@@ -136,6 +138,7 @@ impl Services {
         config: ServiceConfig,
     ) -> Result<(), Problem> {
         check_service_name(name)?;
+        check_not_own(name)?;
         let (publisher, at) = (Publisher::of(caller), now());
         if matches!(config.source, Source::Command(_)) && publisher < Publisher::Operator {
             return Err(Problem::forbidden(

@@ -74,6 +74,22 @@ impl Api {
         })
     }
 
+    #[cfg(feature = "terminals")]
+    pub async fn websocket(
+        &self,
+        target: &str,
+    ) -> anyhow::Result<tokio_websockets::WebSocketStream<tokio::net::TcpStream>> {
+        let url = self.endpoint.url();
+        let stream = tokio::net::TcpStream::connect(&*url.socket_addrs(|| None)?).await?;
+        web::socket::tune(&stream)?;
+        let uri = format!("ws://{}{target}", url.authority()).parse()?;
+        let mut client = tokio_websockets::ClientBuilder::from_uri(uri);
+        if let Some(key) = &self.key {
+            client = client.add_header(http::HeaderName::from_static("x-api-key"), key.clone())?;
+        }
+        Ok(client.connect_on(stream).await?.0)
+    }
+
     /// Like [`Self::send`], for a request with no body.
     pub async fn ask(&self, method: Method, target: &str) -> anyhow::Result<Response> {
         self.send(method, target, HeaderMap::new(), Bytes::new())

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::Client;
 use super::aliases::{self, Aliases};
-use super::output::Table;
+use super::output::{self, Table};
 use crate::access::{self, Scope};
 
 #[derive(clap::Args)]
@@ -13,14 +13,22 @@ pub struct Grant {
     /// The peer's id or alias
     peer: String,
 
-    /// What it may use: service:NAME, agent:ID, platform, sandbox, or terminals (which is a shell)
+    /// What it may use: service:NAME, agent:ID, platform, sandbox, or terminals (which gives a
+    /// shell on this machine, as the user who runs the node)
     #[arg(required = true, value_name = "SCOPE")]
     scopes: Vec<Scope>,
 }
 
 impl Grant {
     pub async fn run(self, client: &Client) -> anyhow::Result<()> {
-        change(client, &self.peer, true, &self.scopes).await
+        change(client, &self.peer, true, &self.scopes).await?;
+        if self.scopes.contains(&Scope::Terminals) {
+            output::note(
+                "`terminals` gives this peer a shell on this machine, as the user who runs the \
+                 node. It can read and change all that this user can, the node's keys included.",
+            );
+        }
+        Ok(())
     }
 }
 

@@ -34,9 +34,14 @@ impl Terminals {
             state.hear(status);
             state.generation
         };
-        let driving = self.clone().drive(session.clone(), wire, generation);
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(driving));
+        self.spawn_driver(session.clone(), wire, generation);
         Ok(true)
+    }
+
+    /// A function of its own, as a driver that writes back to a dormant parent starts another.
+    fn spawn_driver(self: &Arc<Self>, session: Arc<Session>, wire: Wire, generation: u64) {
+        let driving = self.clone().drive(session, wire, generation);
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(driving));
     }
 
     async fn drive(self: Arc<Self>, session: Arc<Session>, mut wire: Wire, generation: u64) {

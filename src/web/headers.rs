@@ -63,6 +63,15 @@ pub fn remove_where(headers: &mut HeaderMap, unwanted: impl Fn(&str, &HeaderValu
     }
 }
 
+/// What a server answers to a `Sec-WebSocket-Key`, by RFC 6455.
+pub fn websocket_accept(key: &str) -> String {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+
+    let proof = format!("{key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11");
+    BASE64_STANDARD.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, proof.as_bytes()))
+}
+
 /// Removes what belongs to one connection, and with it what `also` picks. The length goes too:
 /// each hop takes it from the body.
 fn remove_hop_by_hop(headers: &mut HeaderMap, also: fn(&str) -> bool) {

@@ -10,7 +10,7 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::value::RawValue;
 
 use super::backend::Client;
-use super::{Server, bare, is_casual};
+use super::{Server, bare, is_casual, own};
 use crate::access::{Caller, Scope};
 use crate::bridge::call::Call;
 use crate::bridge::{Bridge, Ctx, services};
@@ -81,6 +81,7 @@ async fn serve(
     call: Call,
 ) -> Result<Response, Problem> {
     check_service_name(name)?;
+    own::check_not_own(name)?;
     call.require_json()?;
     let (service, caller) = (bridge.services.get(name), call.caller);
     let permitted = {

@@ -8,6 +8,7 @@ mod external;
 pub mod far;
 mod legacy;
 pub mod near;
+pub mod own;
 mod sessions;
 mod stdio;
 

@@ -4,11 +4,10 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, Method, StatusCode};
 
-use super::{far, is_casual, legacy};
+use super::{far, is_casual, legacy, own};
 use crate::bridge::call::Call;
 use crate::bridge::{Bridge, Ctx, relay};
 use crate::config::check_service_name;
-use crate::transport::MCP_ROUTE;
 use crate::web::headers::MCP_SESSION;
 use crate::web::{Problem, path};
 
@@ -48,7 +47,7 @@ async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
     }
 
     // Spelled as the far end spells it in a `Location`, however the caller did.
-    let far = format!("{MCP_ROUTE}/{}", path::encode(&name));
+    let far = own::route_of(&name, call.caller)?;
     let mut response = relay::forward(bridge, peer, format!("{far}{rest}"), call.request).await?;
     if wants_session && response.status().is_success() {
         response

@@ -14,8 +14,8 @@ use super::Platform;
 use super::api::{Error, Owner, Result};
 use crate::access::Caller;
 pub use crate::access::Target;
+use crate::bridge::route_of;
 use crate::identity::PeerId;
-use crate::transport::MCP_ROUTE;
 use crate::web::{self, body, headers, jsonrpc, path};
 
 /// The service that gives a shell.
@@ -62,10 +62,7 @@ pub async fn call_service(
     message: Bytes,
 ) -> Result<Bytes> {
     let not_one = || Error::bad_request(format_args!("{target} is an agent, not an MCP service"));
-    let route = format!(
-        "{MCP_ROUTE}/{}",
-        path::encode(target.service().ok_or_else(not_one)?)
-    );
+    let route = route_of(target.service().ok_or_else(not_one)?, caller_for(owner))?;
     let response = post(platform, owner, target, route, message).await?;
     Ok(body::read_reply(response.into_body(), body::MAX_HELD_REPLY).await?)
 }

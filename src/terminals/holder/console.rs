@@ -107,7 +107,7 @@ impl Console {
             printed_at: Cell::new(Instant::now()),
             keystrokes: Cell::new(0),
             program: Pid::from_child(&child),
-            master: AsyncFd::new(master)?,
+            master: pollable(master)?,
             slave: spare,
             writing: Mutex::new(()),
             output: spec.output.as_deref().and_then(open_output),
@@ -235,6 +235,14 @@ impl Viewer {
         unseen.iter_mut().for_each(|unseen| unseen.extend(output));
         self.stirred.notify_one();
     }
+}
+
+#[expect(
+    deprecated,
+    reason = "its successor is unsafe, and these descriptors are owned"
+)]
+pub fn pollable<T: std::os::fd::AsRawFd>(owned: T) -> io::Result<AsyncFd<T>> {
+    AsyncFd::new(owned)
 }
 
 /// A pipe that nobody reads must not stop the terminal, so writes never wait.

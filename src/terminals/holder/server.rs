@@ -98,7 +98,7 @@ async fn socket_removed() -> io::Result<()> {
 
     let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
     inotify::add_watch(&events, ".", WatchFlags::DELETE)?;
-    let events = tokio::io::unix::AsyncFd::new(events)?;
+    let events = super::console::pollable(events)?;
     while fs::exists(SOCKET)? {
         let read = |events: &_| Ok(rustix::io::read(events, &mut [0; 512])?);
         events.async_io(tokio::io::Interest::READABLE, read).await?;

@@ -1,1 +1,9 @@
-//! Terminals.
+//! Terminals. These tests need `bash`, `curl` and `git`.
+
+mod access;
+mod agents;
+mod deck;
+mod model;
+mod shells;
+mod stand_ins;
+mod worktrees;

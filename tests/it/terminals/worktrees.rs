@@ -1,0 +1,96 @@
+//! Making, reviewing and finishing git worktrees.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::deck::*;
+use crate::support::*;
+
+async fn sh(deck: &Deck, folder: &Path, script: &str) -> String {
+    let mut command = Command::new("sh");
+    command
+        .env_clear()
+        .envs(deck.env.clone())
+        .current_dir(folder);
+    run(command.args(["-ec", script])).await.success()
+}
+
+#[tokio::test]
+async fn a_refused_merge_changes_nothing_and_only_what_was_made_is_removed() {
+    let deck = Deck::start().await;
+    deck.write(
+        ".gitconfig",
+        "[user]\nname = Test\nemail = test@example.com\n",
+    );
+    let main = deck.write("repo/file", "base\n").with_file_name("");
+    sh(
+        &deck,
+        &main,
+        "git init -qb main; git add .; git commit -qm base; git branch old",
+    )
+    .await;
+    let fields = |branch| json!({"cwd": main, "worktree": true, "worktree_branch": branch});
+    for branch in ["old", "-D", "a b", "@{-1}"] {
+        deck.try_call("/api/sessions", fields(branch))
+            .await
+            .assert_status(400);
+    }
+    let session = deck.open(fields("$(touch'x')")).await;
+    let (tree, finish) = (
+        Path::new(text(&session["cwd"])),
+        at(&session, "/worktree/finish"),
+    );
+    let state = "cat file; git status --porcelain; git rev-parse HEAD; ls $(git rev-parse --git-dir) | grep MERGE_HEAD || :";
+    let states = async || [sh(&deck, &main, state).await, sh(&deck, tree, state).await];
+    let mut refusal = json!(null);
+    for (folder, edit) in [
+        (tree, "echo ours > file"),
+        (&*main, "echo theirs > file"),
+        (tree, "git commit -qam ours"),
+        (&*main, "git commit -qam theirs"),
+    ] {
+        sh(&deck, folder, edit).await;
+        let before = states().await;
+        refusal = deck
+            .try_call(&finish, json!({"action": "merge"}))
+            .await
+            .assert_status(409)
+            .json();
+        assert_eq!(states().await, before);
+    }
+    assert_eq!(refusal["conflicts"], json!(["file"]));
+    assert_eq!(deck.get_json(&at(&session, "")).await["running"], true);
+    let review = deck.get_json(&at(&session, "/worktree/review")).await;
+    assert!(
+        text(&review["diff"]).contains("+ours") && text(&review["commits"][0]).ends_with("\tours")
+    );
+
+    sh(&deck, &main, "git reset -q --hard HEAD~").await;
+    let guest = deck
+        .open(json!({"project": "repo", "worktree_id": session["worktree_id"]}))
+        .await;
+    assert_eq!(guest["cwd"], session["cwd"]);
+    for path in [&finish, &at(&guest, "/worktree/finish")] {
+        deck.try_call(path, json!({"action": "discard"}))
+            .await
+            .assert_status(409);
+    }
+    deck.close(&guest).await;
+    deck.call(&finish, json!({"action": "merge"})).await;
+    assert_eq!(sh(&deck, &main, "git show HEAD^2:file").await, "ours\n");
+
+    let other = deck
+        .open(json!({"cwd": main, "worktree": true, "worktree_base": "old"}))
+        .await;
+    sh(&deck, text(&other["cwd"]).as_ref(), "echo lost > new").await;
+    deck.call(
+        &at(&other, "/worktree/finish"),
+        json!({"action": "discard"}),
+    )
+    .await;
+    assert!(!tree.exists() && !Path::new(text(&other["cwd"])).exists());
+    assert_eq!(sh(&deck, &main, "git branch").await, "* main\n  old\n");
+    assert_eq!(deck.get_json("/api/sessions").await, json!([]));
+}
