@@ -133,8 +133,7 @@ async fn pages_and_the_nodes_own_programs_get_no_terminal_here_or_on_a_peer() {
             );
         }
     }
-    let service =
-        json!({"service": "tool", "command": "sh", "args": ["-c", script + "touch finished"]});
+    let service = json!({"service": "tool", "allow": [], "command": "sh", "args": ["-c", script + "touch finished"]});
     near.post("/register")
         .bearer_auth(near.operator_key().await)
         .json(&service)

@@ -1,5 +1,7 @@
 //! The real Codex and Claude Code, against a scripted model, in a network with only loopback.
 
+use std::os::unix::process::CommandExt;
+
 use serde_json::{Value, json};
 
 use super::deck::*;
@@ -239,7 +241,56 @@ async fn linked_child(agent: &str) {
         .await;
     let child: Value = serde_json::from_str(&deck.lines("work/child", 1).await).unwrap();
     assert_eq!(child["spawned_by_session_id"], parent["session_id"]);
+    // Codex offers a newer model first. The second choice keeps this one.
+    deck.turn(&child, &child, "needs_attention").await;
+    deck.press(&child, "\x1b[B\r").await;
     deck.answer(&child, &child).await;
+
+    let mut stranger = std::process::Command::new("curl");
+    stranger.env_clear().uid(65534).current_dir("/");
+    stranger.args(["-s", "-w", "%{http_code}", &deck.url("/api/sessions")]);
+    assert!(run(&mut stranger).await.success().ends_with("401"));
+}
+
+async fn joining(agent: &str) {
+    let (deck, model, fields) = stage(agent).await;
+    let it = deck
+        .task(with(&fields, json!({"prompt": "say @slow"})))
+        .await;
+    deck.turn(&it, &it, "working").await;
+    let id = text(&it["session_id"]);
+    let follow_up = format!("/api/terminals/task/{id}/prompt");
+    let second = deck
+        .call(
+            &follow_up,
+            json!({"prompt": "say @second", "bracketed": false}),
+        )
+        .await;
+    assert_eq!(second["queued"], false);
+    model.released.send_replace(true);
+    let second = deck.turn(&it, &second, "completed").await;
+    assert_eq!(second["answer"], "re: second");
+    // Claude Code makes a turn of its own for it.
+    let (joined, first) = match agent {
+        "codex" => (&it["turn_id"], "re: second"),
+        _ => (&Value::Null, "re: slow"),
+    };
+    assert_eq!(&second["merged_into"], joined);
+    assert_eq!(deck.answer(&it, &it).await, first);
+
+    let conversation = deck.get_json(&at(&it, "")).await["agent_session_id"].take();
+    deck.close(&it).await;
+    deck.call(&format!("/api/closed/{id}/reopen"), json!({}))
+        .await;
+    assert_eq!(
+        deck.answer(&it, &deck.prompt(&it, "say @again").await)
+            .await,
+        "re: again"
+    );
+    assert_eq!(
+        deck.get_json(&at(&it, "")).await["agent_session_id"],
+        conversation
+    );
 }
 
 macro_rules! cases {
@@ -261,5 +312,7 @@ cases! {
     claude_survives_a_restart_forks_and_resumes: conversations("claude"),
     codex_asks_for_trust_and_loses_no_prompt: trust("codex"),
     claude_asks_for_trust_and_loses_no_prompt: trust("claude"),
+    codex_takes_a_prompt_mid_turn_and_is_reopened: joining("codex"),
+    claude_takes_a_prompt_mid_turn_and_is_reopened: joining("claude"),
     plain_curl_in_a_session_starts_a_linked_child: linked_child("codex"),
 }
