@@ -52,11 +52,7 @@ pub fn read(body: &Body, properties: &[Property], shown: &Value) -> Result<Field
             | (Kind::List, Value::Array(_)) => None,
             (Kind::OneOf(choices), Value::String(text)) if choices.contains(&text.as_str()) => None,
             (Kind::Zone, Value::String(text)) if text.parse::<Tz>().is_ok() => None,
-            (Kind::Color(size), _)
-                if (1..=size).any(|id| *sent == id || *sent == id.to_string()) =>
-            {
-                None
-            }
+            (Kind::Color(size), _) if is_color(sent, size) => None,
             (Kind::Text, _) => Some("a string".to_owned()),
             (Kind::Flag, _) => Some("true or false".to_owned()),
             (Kind::Object, _) => Some("an object".to_owned()),
@@ -71,4 +67,14 @@ pub fn read(body: &Body, properties: &[Property], shown: &Value) -> Result<Field
         fields.set(*column, sent);
     }
     Ok(fields)
+}
+
+/// Google takes the id as a number too.
+fn is_color(sent: &Value, size: usize) -> bool {
+    let id = sent
+        .as_str()
+        .map_or_else(|| sent.to_string(), str::to_owned);
+    (1..=size)
+        .map(|known| known.to_string())
+        .any(|known| known == id)
 }
