@@ -11,7 +11,7 @@ use crate::config::{Program, Source};
 use crate::platform::Platform;
 use crate::platform::api::{Actor, Error, Owner, Result};
 use crate::platform::peers::{self, Target};
-use crate::platform::tools::{header_name, header_value, mask};
+use crate::platform::tools::{check_headers, header_name, header_value, mask};
 use crate::web::json;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -167,11 +167,12 @@ impl Address {
             target.service().ok_or_else(invalid)?;
             return Ok(Route::Mesh(target));
         }
+        check_headers("headers", settings.headers.iter().flat_map(BTreeMap::keys))?;
         let mut fields = HeaderMap::new();
         for (name, value) in settings.headers.iter().flatten() {
             let name = header_name("headers", name)?;
             let value = header_value(&name, value)?;
-            fields.try_insert(name, value).map_err(Error::bad_request)?;
+            fields.insert(name, value);
         }
         let endpoint = url.parse().map_err(|_| invalid())?;
         Ok(Route::Direct(Source::Url(endpoint), fields))

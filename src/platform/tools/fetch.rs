@@ -18,6 +18,7 @@ use crate::web::{self, body, headers, jsonrpc, path};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;
+const MAX_HEADERS: usize = 100;
 
 /// How much of a failed reply is read, and how many characters of it are quoted.
 const MAX_FAILURE: usize = 64 << 10;
@@ -52,6 +53,16 @@ pub fn header_name(field: &str, name: &str) -> Result<HeaderName> {
     parsed.ok_or_else(|| Error::bad_request(format_args!("{field} cannot set {name:.100?}")))
 }
 
+/// Checks the names of all the headers that `field` sets.
+pub fn check_headers<'a>(field: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
+    names.enumerate().try_for_each(|(at, name)| match at {
+        MAX_HEADERS => Err(Error::bad_request(format_args!(
+            "{field} can set at most {MAX_HEADERS} headers"
+        ))),
+        _ => header_name(field, name).map(drop),
+    })
+}
+
 pub fn header_value(name: &HeaderName, value: &str) -> Result<HeaderValue> {
     value.parse().map_err(|_| {
         Error::bad_request(format_args!(
@@ -74,8 +85,8 @@ impl Call {
 
     pub fn set_header(&mut self, name: HeaderName, value: &str) -> Result<()> {
         let value = header_value(&name, value)?;
-        let set = self.headers.try_insert(name, value);
-        set.map(drop).map_err(Error::bad_request)
+        self.headers.insert(name, value);
+        Ok(())
     }
 
     pub fn add_parameter(&mut self, name: &str, value: &str) {

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub use self::builtin::{Builtin, Offer};
 use self::catalog::Entry;
-pub use self::fetch::{header_name, header_value};
+pub use self::fetch::{check_headers, header_name, header_value};
 pub use self::routes::routes;
 pub use self::spec::{Spec, object_schema};
 pub use self::toolbox::{Selection, Toolbox};

@@ -5,7 +5,7 @@ use http::{HeaderName, Method, header};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::fetch::{Call, header_name};
+use super::fetch::{Call, check_headers, header_name};
 use super::template::{Filler, as_text};
 use crate::access::Endpoint;
 use crate::config::Secret;
@@ -96,9 +96,7 @@ impl Recipe {
         let Some(api) = &self.api_spec else {
             return Ok(());
         };
-        for (name, _) in api.headers.iter().flatten() {
-            header_name("apiSpec.headers", name)?;
-        }
+        check_headers("apiSpec.headers", api.headers.iter().flat_map(Map::keys))?;
         if self.auth() == Auth::ApiKey {
             api.key_header()?;
         }

@@ -14,5 +14,6 @@ mod runs;
 mod sdk;
 pub mod support;
 mod tasks;
+mod tools;
 mod wallets;
 mod workflows;

@@ -6,6 +6,7 @@ mod chain;
 mod keys;
 mod memory;
 mod runs;
+mod tools;
 mod work;
 
 use std::process::Command;
