@@ -9,6 +9,7 @@ mod cluster;
 mod crashes;
 mod keys;
 mod memory;
+mod ownership;
 mod peers;
 mod runs;
 mod sdk;
