@@ -62,6 +62,14 @@ impl Recipe {
         })
     }
 
+    /// For a conversation that began in another folder. Codex would ask which of the two to use.
+    pub fn stay_in_folder(&mut self) {
+        let stay = option("--cd", ".");
+        if self.agent == Agent::Codex && !self.options.contains(&stay) {
+            self.options.push(stay);
+        }
+    }
+
     /// Whether a first prompt can go last on the command line. A lone word there could be taken
     /// for a subcommand, and marks at the start are read differently than when typed.
     pub fn takes_as_argument(&self, typed: &str) -> bool {
@@ -216,6 +224,7 @@ fn subjects(agent: Agent, words: &[String]) -> Vec<String> {
                 continue;
             }
             (Agent::Codex | Agent::Agy, "-m") => "--model",
+            (Agent::Codex, "-C") => "--cd",
             (Agent::Claude, "-n") => "--name",
             (Agent::Claude, "-r" | "-c" | "--continue" | "--resume" | "--session-id") => "--resume",
             (Agent::Codex, "-s" | "-a" | "--ask-for-approval" | "--full-auto" | "--yolo")

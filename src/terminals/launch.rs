@@ -169,7 +169,7 @@ impl Terminals {
         let origin = given(&fields.origin_session).map(record_of).transpose();
         let origin =
             origin.map_err(|it| Error::bad_request(format_args!("origin_session: {it}")))?;
-        let (recipe, opening) = fields.program(origin.as_ref()).await?;
+        let (mut recipe, opening) = fields.program(origin.as_ref()).await?;
 
         let id = SessionId::random();
         let after = given(&fields.origin_session).or(given(&fields.after));
@@ -213,6 +213,9 @@ impl Terminals {
             }))
         };
         let cwd = worktree.as_ref().map_or(cwd, |it| it.path.clone());
+        if matches!(opening, Opening::Fork(_)) && origin.as_ref().is_some_and(|it| it.cwd != cwd) {
+            recipe.stay_in_folder();
+        }
 
         let record = Record {
             title: given(&fields.title).map_or(usual_title, String::from),

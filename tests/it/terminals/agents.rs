@@ -278,6 +278,19 @@ async fn joining(agent: &str) {
     assert_eq!(&second["merged_into"], joined);
     assert_eq!(deck.answer(&it, &it).await, first);
 
+    let mut git = std::process::Command::new("sh");
+    let script = "git init -q; git -c user.name=Test -c user.email=test@example.com commit --allow-empty -m base";
+    run(git.args(["-ec", script]).current_dir(text(&it["cwd"])))
+        .await
+        .success();
+    let fork = deck
+        .task(json!({"prompt": "say @fork", "origin_session": id, "fork": true, "worktree": true}))
+        .await;
+    assert_eq!(deck.answer(&fork, &fork).await, "re: fork");
+    let is_inside =
+        |body: &[u8]| String::from_utf8_lossy(body).contains(text(&fork["worktree_path"]));
+    assert!(model.server.requests().iter().any(|it| is_inside(&it.body)));
+
     let conversation = deck.get_json(&at(&it, "")).await["agent_session_id"].take();
     deck.close(&it).await;
     deck.call(&format!("/api/closed/{id}/reopen"), json!({}))
