@@ -3,6 +3,7 @@
 //! | Row | Method |
 //! |---|---|
 //! | Shell ready | From the start of a launch until its first prompt, run by bash with no start-up files of the user's, has made a file. The median of 100, bash's own start included |
+//! | Bash's own start | `bash -lc :` in the same environment. The median of 20 |
 //! | Turn's end known | A stand-in for Claude Code animates its screen. From the write of a turn's last record until a waiting `GET` has answered. The slowest of 20 |
 //! | Idle holder | The largest sum of private pages among 100 holders, after 2 s of rest |
 //! | Bridge call, node memory | The median of `GET /health`, one at a time, and resident memory: with no terminal, with 100, and with one of those running `yes` |
@@ -44,6 +45,8 @@ pub async fn measure(plan: &Plan) {
         holders.push(deck.lines(&name, 1).await);
     }
     println!("| Shell ready | {:.1?} |", median(starts));
+    let own_starts = (0..20).map(|_| bash_start(&deck)).collect();
+    println!("| Bash's own start | {:.1?} |", median(own_starts));
     sleep(seconds(2)).await;
     let private = holders.iter().map(|pid| megabytes(pid.trim(), "Private_"));
     println!("| Idle holder | {:.2} MB |", private.fold(0.0, f64::max));
@@ -52,6 +55,13 @@ pub async fn measure(plan: &Plan) {
     bridge(&deck, plan, "100 terminals, one flooding").await;
     deck.close(&last).await;
     println!("| Turn's end known | {:.1?} |", slowest_end(&deck).await);
+}
+
+fn bash_start(deck: &Deck) -> Duration {
+    let (mut bash, started) = (std::process::Command::new("bash"), Instant::now());
+    bash.args(["-lc", ":"]).env_clear().envs(deck.env.clone());
+    assert!(bash.status().unwrap().success());
+    started.elapsed()
 }
 
 async fn bridge(deck: &Deck, plan: &Plan, when: &str) {
