@@ -3,7 +3,6 @@
 
 use std::sync::{Arc, Weak};
 
-use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
@@ -14,8 +13,10 @@ use tower::ServiceExt;
 
 use crate::access::{Caller, Class, Grants, Guard, LocalClient, Principal};
 use crate::identity::PeerId;
+use crate::openapi;
 use crate::part::Part;
 use crate::transport::{BodyOnly, Handler};
+use crate::web::routing::Router;
 use crate::web::trace::Trace;
 use crate::web::{Problem, headers};
 
@@ -32,7 +33,7 @@ pub struct App {
 struct Open {
     guard: Guard,
     grants: Arc<Grants>,
-    routes: Router,
+    routes: axum::Router,
     refusals: Refusals,
 }
 
@@ -66,8 +67,8 @@ impl App {
             let refusals = refusals.clone();
             move |uri: Uri| std::future::ready(refusals.at(uri.path(), problem(uri.path())))
         };
-        let routes = (parts.iter())
-            .fold(bridge, |routes, part| routes.merge(part.routes.clone()))
+        let routes = (parts.iter()).fold(bridge, |routes, part| routes.merge(part.routes.clone()));
+        let routes = openapi::publish(routes)
             .fallback(refusing(unknown_route))
             .method_not_allowed_fallback(refusing(|_| {
                 Problem::wrong_method("method not allowed: see the Allow header")

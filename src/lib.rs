@@ -44,6 +44,7 @@ mod listener;
 pub mod mesh;
 mod metrics;
 mod node;
+mod openapi;
 mod part;
 #[cfg(feature = "platform")]
 mod platform;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::response::Response;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
@@ -12,6 +11,7 @@ use crate::app::Entrance;
 use crate::bridge::Bridge;
 use crate::store::StateDir;
 use crate::web::Problem;
+use crate::web::routing::Router;
 
 /// What a part is given.
 pub struct Context<'a> {

@@ -63,11 +63,11 @@ impl Class {
         }
     }
 
-    pub(super) fn is_keyed(self) -> bool {
+    pub fn is_keyed(self) -> bool {
         matches!(self, Self::Platform | Self::Sandbox)
     }
 
-    pub(super) fn is_keyless(path: &str) -> bool {
+    pub fn is_keyless(path: &str) -> bool {
         KEYLESS.iter().any(|base| path::below(path, base).is_some())
     }
 }

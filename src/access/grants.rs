@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use axum::response::Response;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -14,7 +15,7 @@ use crate::store::{Database, StoreError};
 use crate::web::{Problem, body};
 
 /// Something that a peer can be granted.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum Scope {
     Service(String),
@@ -72,7 +73,7 @@ impl From<Scope> for String {
 }
 
 /// One decision of the operator's.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Grant {
     pub peer: PeerId,
     pub scope: Scope,

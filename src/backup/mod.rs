@@ -5,12 +5,12 @@ mod snapshot;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
+use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use http::header;
+use http::{Method, header};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use tokio_util::io::{ReaderStream, SyncIoBridge};
@@ -18,6 +18,7 @@ use tokio_util::io::{ReaderStream, SyncIoBridge};
 pub use self::restore::restore;
 pub use self::snapshot::Source;
 use crate::identity::PeerId;
+use crate::web::routing::{Router, raw};
 use crate::web::{Problem, body};
 
 const FORMAT: u32 = 1;
@@ -34,10 +35,16 @@ struct Manifest {
 }
 
 pub fn routes(source: Source) -> Router {
-    Router::new().route("/backup", get(async move || stream(&source).await))
+    let archive = raw(Method::GET, stream, |it| {
+        it.summary("A consistent copy of the node's state")
+            .replies_media("application/x-tar")
+    });
+    Router::new()
+        .route("/backup", archive)
+        .with_state(Arc::new(source))
 }
 
-async fn stream(source: &Source) -> Result<Response, Problem> {
+async fn stream(State(source): State<Arc<Source>>) -> Result<Response, Problem> {
     const BUFFER: usize = 256 << 10;
     let snapshot = source.snapshot().await;
     let snapshot = snapshot.map_err(|error| Problem::internal(format_args!("{error:#}")))?;

@@ -7,6 +7,7 @@ use axum::body::Body;
 use axum::extract::{Path, State};
 use http::StatusCode;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Ctx;
@@ -23,7 +24,7 @@ pub struct Aliases {
     peers: Mutex<BTreeMap<String, PeerId>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Alias {
     name: String,

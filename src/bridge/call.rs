@@ -9,6 +9,7 @@ use super::Bridge;
 use crate::access::Caller;
 use crate::transport::BodyOnly;
 use crate::web::jsonrpc::Message;
+use crate::web::openapi::RawInput;
 use crate::web::{self, Problem, body};
 
 /// An MCP or A2A request, read whole, with what its JSON-RPC message is.
@@ -82,3 +83,5 @@ impl FromRequest<Arc<Bridge>> for Call {
             .map_err(|problem| problem.into_rpc(None))
     }
 }
+
+impl RawInput for Call {}

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Bridge, Ctx};
@@ -12,9 +13,9 @@ use crate::access::{Caller, Grant, Scope};
 use crate::identity::PeerId;
 use crate::web::{Problem, body};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Change {
+pub struct Change {
     peer: PeerId,
     granted: bool,
     /// To revoke with none is to revoke all that the peer can use now.

@@ -7,6 +7,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -112,7 +113,7 @@ fn unknown(uri: &LinkUri) -> Problem {
     Problem::not_found(format_args!("{uri} is not a peer that this node dials"))
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Link {
     uri: String,
@@ -125,7 +126,7 @@ impl From<LinkUri> for Link {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Selection {
     uri: Option<String>,
 }
@@ -159,7 +160,7 @@ pub async fn remove(
     Ok(Json(uri.into()))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Retried {
     /// The peers that were down. Links that are up are left alone.
     retried: usize,
@@ -177,15 +178,16 @@ pub async fn retry(
     Ok(Json(Retried { retried }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Pong {
     public_key: PeerId,
     rtt_ms: f64,
     kind: Kind,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "PeerKind")]
 enum Kind {
     Sapwood,
     Other,

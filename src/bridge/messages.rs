@@ -6,8 +6,8 @@ use axum::extract::{Path, Query, Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Ctx;
 use super::inbox::{Arrival, Filter, MessageId, Waiting};
@@ -71,7 +71,7 @@ pub async fn accept(
     stored
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Reading {
     #[serde(default)]
     channel: String,
@@ -142,13 +142,17 @@ pub async fn list(
     Ok(Json(bridge.inbox.list(&filter).await?))
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Purged {
+    purged: usize,
+}
+
 pub async fn purge(
     State(bridge): Ctx,
     Query(filter): Query<Filter>,
-) -> Result<Json<Value>, Problem> {
-    Ok(Json(
-        json!({ "purged": bridge.inbox.purge(&filter).await? }),
-    ))
+) -> Result<Json<Purged>, Problem> {
+    let purged = bridge.inbox.purge(&filter).await?;
+    Ok(Json(Purged { purged }))
 }
 
 fn channel_in(fields: &HeaderMap) -> Result<&str, Problem> {

@@ -17,6 +17,7 @@ mod messages;
 mod peer;
 mod relay;
 mod router;
+mod routes;
 mod scrape;
 mod services;
 mod topics;
@@ -26,8 +27,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::routing::{any, delete, get, post};
-use axum::{Json, Router};
 use parking_lot::Mutex;
 use tokio_util::sync::DropGuard;
 
@@ -51,8 +50,9 @@ use crate::identity::{Identity, PeerId};
 use crate::mesh::Mesh;
 use crate::metrics::Metrics;
 use crate::store::{Database, NODE_FORMAT};
-use crate::transport::{A2A_ROUTE, INBOX_ROUTE, MCP_ROUTE, Transport};
+use crate::transport::Transport;
 use crate::web::Problem;
+use crate::web::routing::Router;
 
 pub struct Bridge {
     id: PeerId,
@@ -117,42 +117,7 @@ impl Bridge {
     }
 
     pub fn routes(self: Arc<Self>) -> Router {
-        Router::new()
-            .route(
-                "/topology",
-                get(async |State(bridge): Ctx| Json(bridge.mesh.topology())),
-            )
-            .route("/send", post(messages::send))
-            .route("/recv", any(messages::receive))
-            .route("/recv/{id}", delete(messages::acknowledge))
-            .route("/recv/{id}/release", post(messages::release))
-            .route("/aliases", get(aliases::list).post(aliases::set))
-            .route("/aliases/{name}", delete(aliases::remove))
-            .route("/inbox", get(messages::list).delete(messages::purge))
-            .route(INBOX_ROUTE, post(messages::accept))
-            .route("/mcp/{*target}", any(mcp::near::handle))
-            .route(&format!("{MCP_ROUTE}/{{*target}}"), any(mcp::far::handle))
-            .route("/a2a/{*target}", any(a2a::near::handle))
-            .route(A2A_ROUTE, any(a2a::handle))
-            .route(&format!("{A2A_ROUTE}/{{*target}}"), any(a2a::handle))
-            .route("/register", post(router::register))
-            .route("/register/{service}", delete(router::deregister))
-            .route("/services", get(router::list))
-            .route("/health", get(router::health))
-            .route("/metrics", get(scrape::handle))
-            .route("/route", post(router::route))
-            .route("/discover", get(discovery::discover))
-            .route(discovery::SYNC_ROUTE, post(discovery::answer_sync))
-            .route(discovery::LISTING_ROUTE, post(discovery::answer_listing))
-            .route("/publish/{*topic}", post(topics::publish))
-            .route("/subscribe/{*topic}", get(topics::subscribe))
-            .route(gossip::ROUTE, post(gossip::accept))
-            .route("/links", post(links::add).delete(links::remove))
-            .route("/links/retry", post(links::retry))
-            .route("/ping/{peer}", get(links::ping))
-            .route("/grants", get(grants::list).post(grants::change))
-            .route("/peer/{*target}", any(peer::handle))
-            .with_state(self)
+        routes::all().with_state(self)
     }
 
     pub fn id(&self) -> PeerId {

@@ -7,6 +7,7 @@ use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -16,20 +17,34 @@ use crate::access::{Allow, Caller, Scope};
 use crate::config::{ServiceConfig, Source};
 use crate::web::{Problem, body};
 
-#[derive(Deserialize)]
-struct Registration {
+#[derive(Deserialize, JsonSchema)]
+pub struct Registration {
     service: String,
     #[serde(flatten)]
     settings: Map<String, Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Service")]
 pub struct Listing {
     /// The URL, or `stdio:` and the command. A login, arguments and variables may hold secrets.
     endpoint: String,
     registered_at: String,
     healthy: bool,
     allow: Allow,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Registered")]
+pub struct Report {
+    status: &'static str,
+    service: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Health {
+    status: &'static str,
+    service_count: usize,
 }
 
 pub async fn register(
@@ -86,9 +101,9 @@ pub async fn deregister(
     report("deregistered", withdrawn.map(|()| name))
 }
 
-fn report(status: &str, outcome: Result<String, Problem>) -> Response {
+fn report(status: &'static str, outcome: Result<String, Problem>) -> Response {
     match outcome {
-        Ok(service) => Json(json!({ "status": status, "service": service })).into_response(),
+        Ok(service) => Json(Report { status, service }).into_response(),
         Err(problem) => problem.into_json(),
     }
 }
@@ -109,8 +124,11 @@ pub async fn list(State(bridge): Ctx) -> Json<BTreeMap<String, Listing>> {
     Json(listings.collect())
 }
 
-pub async fn health(State(bridge): Ctx) -> Json<Value> {
-    Json(json!({ "status": "ok", "service_count": bridge.services.all().len() }))
+pub async fn health(State(bridge): Ctx) -> Json<Health> {
+    Json(Health {
+        status: "ok",
+        service_count: bridge.services.all().len(),
+    })
 }
 
 pub async fn route(

@@ -5,17 +5,21 @@ mod tickets;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::routing::{get, post};
+use axum::routing;
+use http::Method;
 
-use self::tickets::Tickets;
+use self::tickets::{Ticket, Tickets};
 use crate::access::OperatorKey;
+use crate::web::routing::{Router, get, post};
 
 pub fn routes(key: &OperatorKey) -> Router {
     Router::new()
-        .route("/", get(assets::page))
-        .route("/console/{*file}", get(assets::file))
+        .internal("/", routing::get(assets::page))
+        .internal("/console/{*file}", routing::get(assets::file))
         .route("/tickets", post(tickets::issue))
-        .route("/sign-in", get(tickets::check).post(tickets::redeem))
+        .route(
+            "/sign-in",
+            get(tickets::check).raw(Method::POST, tickets::redeem, |it| it.takes::<Ticket>()),
+        )
         .with_state(Arc::new(Tickets::new(key)))
 }

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::response::IntoResponse;
 use axum::{Extension, Json};
-use http::{StatusCode, header};
+use http::{HeaderName, StatusCode, header};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
@@ -25,13 +25,13 @@ pub struct Tickets {
     open: Mutex<VecDeque<(String, Instant)>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Ticket {
     ticket: String,
 }
 
-#[derive(Serialize)]
-struct Admission {
+#[derive(Serialize, JsonSchema)]
+pub struct Admission {
     key: String,
 }
 
@@ -64,7 +64,7 @@ pub async fn check(Extension(caller): Extension<Caller>) -> Result<StatusCode, P
 pub async fn redeem(
     State(tickets): State<Arc<Tickets>>,
     content: Body,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<([(HeaderName, &'static str); 1], Json<Admission>), Problem> {
     let Ticket { ticket } = body::read_json(content).await?;
     let mut open = tickets.open.lock();
     open.retain(|(_, issued_at)| issued_at.elapsed() < LIFETIME);

@@ -3,6 +3,7 @@
 use std::net::Ipv6Addr;
 use std::time::Instant;
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::address_of;
@@ -10,7 +11,7 @@ use super::driver::{State, Unlisted};
 use super::proto::{LinkId, Node};
 use crate::identity::PeerId;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Topology {
     pub our_ipv6: Ipv6Addr,
     pub our_public_key: PeerId,
@@ -20,7 +21,7 @@ pub struct Topology {
     pub tree: Vec<TreeEntry>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct PeerInfo {
     /// Never with a password.
     pub uri: String,
@@ -30,8 +31,10 @@ pub struct PeerInfo {
     pub up: bool,
     pub inbound: bool,
     #[serde(serialize_with = "hex_or_empty")]
+    #[schemars(with = "String")]
     pub public_key: Option<PeerId>,
     #[serde(serialize_with = "hex_or_empty")]
+    #[schemars(with = "String")]
     pub root: Option<PeerId>,
     pub port: u64,
     pub coords: Vec<u64>,
@@ -46,7 +49,7 @@ pub struct PeerInfo {
     pub last_error: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TreeEntry {
     pub public_key: PeerId,
     pub parent: PeerId,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agents::{self, AgentId};
@@ -15,6 +15,7 @@ use super::runs::Order;
 use super::scheduler::{Cron, Job, Kind, Lease, Next, errand, job};
 use super::sessions::SessionId;
 use super::{Ctx, Platform, Routes};
+use crate::web::routing::{get, post};
 
 const SESSION_TITLE: &str = "__heartbeat__";
 const DEFAULT_INTERVAL: u64 = 300;
@@ -45,7 +46,7 @@ struct Heartbeat {
     session: Option<SessionId>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Change {
     autonomy_enabled: Option<bool>,
@@ -58,8 +59,9 @@ struct Change {
     timezone: Option<Option<String>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Autonomy")]
 struct Settings {
     enabled: bool,
     autonomy_enabled: bool,
@@ -72,7 +74,7 @@ struct Settings {
     next_beat_at: Option<Time>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Triggered {
     message: &'static str,
 }

@@ -2,9 +2,9 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::routing::{delete, get};
 use futures_util::future::BoxFuture;
 use ring::digest::{SHA256, digest};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::api::{Actor, Body, Error, Owner, OwnerType, Path, Query, Result, Time, new_id};
@@ -12,6 +12,7 @@ use super::db::{self, Sql};
 use super::{Ctx, Platform, Routes};
 use crate::access::{Keyring, Principal, PrincipalKind};
 use crate::web::Problem;
+use crate::web::routing::{delete, get};
 
 const MAX_LABEL: usize = 256;
 const MAX_KEYS_EACH: i64 = 1000;
@@ -23,15 +24,16 @@ pub fn routes() -> Routes {
         .route("/v1/auth/api-keys/{id}", delete(revoke))
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "KeyHolder")]
 struct Holder {
     principal_id: String,
     #[serde(default)]
     principal_type: OwnerType,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Details {
     id: String,
@@ -41,7 +43,7 @@ struct Details {
     created_at: Time,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ApiKey {
     /// Shown once.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,7 +53,7 @@ struct ApiKey {
     active: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NewKey {
     principal_id: String,
@@ -59,14 +61,14 @@ struct NewKey {
     label: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
     principal_id: Option<String>,
     principal_type: Option<OwnerType>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Revoked {
     revoked: bool,
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
 use futures_util::stream::unfold;
+use http::Method;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agents::{self, Agent, AgentId};
@@ -16,6 +17,7 @@ use super::db::{Json, Notice, Param, Params, Sql, Subscription};
 use super::sessions::SessionId;
 use super::{Ctx, Platform, Routes};
 use crate::web::jsonrpc;
+use crate::web::routing::raw;
 
 const MAX_MESSAGE: usize = 512;
 const USUAL_LIMIT: u32 = 100;
@@ -25,19 +27,28 @@ const RECENT: usize = 1024;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .route("/v1/logs/stream", get(of_caller))
-        .route("/v1/logs/agents/{agentId}", get(of_agent))
+        .route(
+            "/v1/logs/stream",
+            raw(Method::GET, of_caller, |it| it.streams()),
+        )
+        .route(
+            "/v1/logs/agents/{agentId}",
+            raw(Method::GET, of_agent, |it| {
+                it.replies::<Data<Vec<Log>>>().streams()
+            }),
+        )
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "LogStatus")]
 pub enum Status {
     Success,
     Error,
     Warning,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct ToolUse {
     pub name: String,
     pub status: Status,
@@ -45,7 +56,7 @@ pub struct ToolUse {
     pub duration: u64,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Log {
     log_id: String,
@@ -96,7 +107,7 @@ fn topic(owner: Option<&str>) -> String {
     format!("logs {}", owner.unwrap_or_default())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
     session_id: Option<SessionId>,

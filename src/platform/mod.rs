@@ -26,7 +26,6 @@ mod workflows;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
@@ -41,6 +40,7 @@ use crate::app::Entrance;
 use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::part::{Context, Part};
+use crate::web::routing::Router;
 
 struct Platform {
     bridge: Arc<Bridge>,
@@ -107,6 +107,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         .merge(autonomy::routes())
         .merge(tasks::routes())
         .merge(workflows::routes())
+        .sharing(Error::describe)
         .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));
     Ok(Part {
         class: Class::Platform,

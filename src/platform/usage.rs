@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use axum::extract::State;
-use axum::routing::get;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -14,6 +14,7 @@ use super::models::{Answer, Model, ModelName};
 use super::runs::RunId;
 use super::sessions::{self, SessionId};
 use super::{Ctx, Platform, Routes};
+use crate::web::routing::get;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -22,7 +23,7 @@ pub(super) fn routes() -> Routes {
         .route("/v1/usage/summary", get(of_caller))
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub input_tokens: u64,
@@ -117,7 +118,7 @@ impl Event {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filter {
     from: Option<Time>,
     to: Option<Time>,
@@ -126,8 +127,9 @@ struct Filter {
     owner: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "UsageReport")]
 struct Report {
     total_input_tokens: u64,
     total_output_tokens: u64,
@@ -135,6 +137,7 @@ struct Report {
     total_cost_usd: f64,
     call_count: u64,
     /// One page, newest first. The totals cover all pages.
+    #[schemars(with = "Vec<serde_json::Value>")]
     events: Vec<Box<RawValue>>,
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -21,20 +22,21 @@ use crate::web::json;
 /// By path: `seeds/{service}/{name}.json`, whatever lies beside those, and `suites/{any}.json`.
 pub type Files = BTreeMap<String, Bytes>;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "Imported")]
 pub struct Summary {
     templates: Vec<LoadedTemplate>,
     suites: Vec<LoadedSuite>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct LoadedTemplate {
     service: &'static str,
     name: String,
     rows: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct LoadedSuite {
     id: SuiteId,
     name: String,

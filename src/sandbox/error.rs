@@ -5,9 +5,11 @@ use std::fmt::Display;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, StatusCode, header};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::store::StoreError;
+use crate::web::openapi::Operation;
 use crate::web::{Problem, json};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -27,6 +29,10 @@ impl Error {
             code,
             detail: detail.to_string(),
         }
+    }
+
+    pub fn describe(operation: &mut Operation) -> &mut Operation {
+        operation.fails::<Reply>()
     }
 
     pub fn invalid(detail: impl Display) -> Self {
@@ -119,9 +125,21 @@ impl From<tokio::task::JoinError> for Error {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SandboxError")]
+struct Reply {
+    ok: bool,
+    error: &'static str,
+    detail: String,
+}
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let body = json!({ "ok": false, "error": self.code, "detail": self.detail });
+        let body = Reply {
+            ok: false,
+            error: self.code,
+            detail: self.detail,
+        };
         let mut response = (self.status, Json(body)).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             let challenge = HeaderValue::from_static("Bearer");

@@ -1,6 +1,7 @@
 //! Suites and their tests.
 
 use rusqlite::{Connection, Row, params};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use super::storage::{self, Sql, Time, Visibility};
 use super::{Error, Result, limits};
 use crate::access::Principal;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Suite {
     pub id: SuiteId,
     pub name: String,
@@ -151,14 +152,14 @@ impl Suite {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TestName {
     id: TestId,
     name: String,
 }
 
 /// A label only.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 pub enum TestKind {
     #[default]
     #[serde(rename = "actionEval")]

@@ -10,6 +10,7 @@ use futures_sink::Sink;
 use futures_util::StreamExt;
 use http::{StatusCode, header};
 use hyper_util::rt::TokioIo;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_websockets::{Limits, Message, ServerBuilder, WebSocketStream};
@@ -39,7 +40,7 @@ impl From<Control> for Message {
 }
 
 /// The size to take before the first screen is drawn.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Size {
     cols: Option<u16>,
     rows: Option<u16>,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -19,21 +20,24 @@ const MAX_ITEMS: usize = 32;
 /// Shared fields that an item does not inherit.
 const PERSONAL: [&str; 3] = ["title", "session_ref", "request_id"];
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Batch {
     terminals: Vec<Item>,
     #[serde(flatten)]
+    #[schemars(with = "Fields")]
     shared: Map<String, Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Item {
     name: String,
     #[serde(flatten)]
+    #[schemars(with = "Fields")]
     overrides: Map<String, Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "BatchReport")]
 pub struct Report {
     requested: usize,
     created: usize,
@@ -43,7 +47,8 @@ pub struct Report {
     items: Vec<Reported>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "BatchItem")]
 struct Reported {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -8,6 +8,7 @@ use http::{StatusCode, header};
 use serde_json::{Map, Value, json};
 
 use crate::store::StoreError;
+use crate::web::openapi::Operation;
 use crate::web::{Problem, json::Fault};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,6 +24,11 @@ pub struct Error {
 impl Error {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
         Problem::new(status, message).into()
+    }
+
+    pub fn describe(operation: &mut Operation) -> &mut Operation {
+        let detail = json!({ "description": "The cause: text, or an object that holds more." });
+        operation.fails_schema(json!({ "type": "object", "properties": { "detail": detail } }))
     }
 
     pub fn bad_request(message: impl Display) -> Self {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use http::StatusCode;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::Terminals;
@@ -13,6 +14,7 @@ use super::error::{Error, Result};
 use super::id::Owner;
 use super::session::Session;
 use crate::access::{Caller, Scope};
+use crate::web::openapi::{Input, Operation};
 use crate::web::{Problem, body, json};
 
 const MAX_BODY: usize = 8 << 20;
@@ -83,5 +85,21 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Sent<T> {
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let content = body::read_request(request.into_body(), MAX_BODY).await?;
         Ok(Self(json::parse(&content)?))
+    }
+}
+
+impl Input for Owner {}
+impl Input for Named {}
+impl Input for Open {}
+
+impl<T: JsonSchema> Input for Options<T> {
+    fn describe(operation: &mut Operation) {
+        operation.query::<T>();
+    }
+}
+
+impl<T: JsonSchema> Input for Sent<T> {
+    fn describe(operation: &mut Operation) {
+        operation.takes::<T>();
     }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Terminals;
@@ -12,13 +13,13 @@ use super::record::View;
 use super::session::Session;
 use super::worktree::Worktree;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Finish {
     action: String,
     target_branch: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Finished {
     action: String,
     path: PathBuf,
@@ -27,7 +28,7 @@ pub struct Finished {
     outcome: Outcome,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Outcome {
     Kept {

@@ -3,13 +3,15 @@
 use std::fmt;
 
 use rusqlite::types::{FromSql, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::identity::PeerId;
 
 macro_rules! id {
     ($name:ident, $bytes:literal) => {
-        #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+        #[schemars(inline)]
         pub struct $name(String);
 
         impl $name {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::Utc;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agent::{Agent, home};
@@ -21,7 +22,7 @@ use super::{Terminals, text};
 
 pub const MAX_DESCRIPTION: usize = 64 << 10;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct Fields {
     pub model: Option<String>,
     model_name: Option<String>,
@@ -47,7 +48,7 @@ pub struct Fields {
     pub request_id: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Launched {
     #[serde(flatten)]
     pub session: View,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agent::Agent;
@@ -23,7 +24,7 @@ const DELIVERY_PATIENCE: Duration = Duration::from_secs(20);
 
 pub const MAX_REQUEST_ID: usize = 200;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Submitted {
     pub prompt_submitted: bool,
     pub queued: bool,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Agent;
@@ -42,7 +43,7 @@ pub struct Receipt {
     pub placement_error: Option<String>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 pub struct Placement {
     pub after: String,
     pub anchor: String,
@@ -67,7 +68,7 @@ pub struct Progress {
 }
 
 /// What is known of a session's process at this moment.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Activity {
     pub running: bool,
     pub dormant: bool,
@@ -77,7 +78,8 @@ pub struct Activity {
     pub last_activity_at: Option<f64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Terminal")]
 pub struct View {
     pub session_id: SessionId,
     title: String,

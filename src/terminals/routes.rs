@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{any, delete, get, post};
-use axum::{Json, Router};
 use http::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -28,6 +28,7 @@ use super::worktree::{Listed, Review};
 use super::{Terminals, attach, project, text, tools};
 use crate::bridge::TERMINALS_ROUTE;
 use crate::web::json::Fault;
+use crate::web::routing::{Router, any, delete, get, post, raw};
 
 const MAX_WAIT: Duration = Duration::from_secs(3600);
 const MAX_INPUT: usize = 64 << 10;
@@ -52,7 +53,13 @@ pub fn all(terminals: Arc<Terminals>) -> Router {
         .route("/api/sessions/{id}/turns/{turn}", get(turn))
         .route("/api/sessions/{id}/screen", get(screen))
         .route("/api/sessions/{id}/input", post(input))
-        .route("/api/sessions/{id}/attach", get(attach::handle))
+        .route(
+            "/api/sessions/{id}/attach",
+            raw(Method::GET, attach::handle, |it| {
+                it.summary("The terminal itself, as a WebSocket")
+                    .status("101")
+            }),
+        )
         .route("/api/sessions/{id}/worktree/review", get(review))
         .route("/api/sessions/{id}/worktree/finish", post(finish))
         .route("/api/worktrees", get(worktrees))
@@ -60,9 +67,14 @@ pub fn all(terminals: Arc<Terminals>) -> Router {
         .route("/api/closed/{id}", delete(forget))
         .route("/api/closed/{id}/reopen", post(reopen))
         .route_layer(middleware::from_fn(run_to_the_end));
-    let served = api.clone().with_state(terminals.clone());
+    let (served, _) = api.clone().with_state(terminals.clone()).into_parts();
     let mcp = move |asker: Owner, request: Request| tools::serve(served.clone(), asker, request);
-    api.route(TERMINALS_ROUTE, any(mcp)).with_state(terminals)
+    let mcp = any(&[Method::POST], mcp, |it| {
+        it.summary("The same operations as MCP tools").json_rpc()
+    });
+    api.route(TERMINALS_ROUTE, mcp)
+        .sharing(Error::describe)
+        .with_state(terminals)
 }
 
 /// A caller who hangs up must not leave a launch, a merge or a close half done.
@@ -100,7 +112,7 @@ async fn batch(State(terminals): Ctx, owner: Owner, Sent(batch): Sent<Batch>) ->
     terminals.batch(owner, batch).await.map(Json)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filter {
     project: Option<String>,
     worktree_id: Option<String>,
@@ -137,7 +149,7 @@ async fn close(State(terminals): Ctx, Open(session): Open) -> Reply<Value> {
     Ok(Json(json!({ "deleted": session.id })))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Prompt {
     text: String,
     bracketed: Option<bool>,
@@ -146,7 +158,7 @@ struct Prompt {
     request_id: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct FollowUp {
     prompt: String,
     bracketed: Option<bool>,
@@ -154,7 +166,7 @@ struct FollowUp {
     request_id: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Prompted {
     session: View,
     #[serde(flatten)]
@@ -203,7 +215,7 @@ async fn submit(
     }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Cursor {
     before: Option<u64>,
 }
@@ -221,7 +233,7 @@ async fn task_result(State(terminals): Ctx, asker: Owner, named: Named) -> Reply
     Ok(Json(terminals.task(&session, None).await?.into()))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Description {
     description: String,
     append: Option<bool>,
@@ -272,7 +284,7 @@ async fn turns(State(terminals): Ctx, asker: Owner, named: Named) -> Reply<Vec<T
     Ok(Json(turns.into_iter().map(|it| it.turn).collect()))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Wait {
     #[serde(default)]
     wait: f64,
@@ -298,7 +310,7 @@ async fn screen(State(terminals): Ctx, Open(session): Open) -> Reply<Picture> {
     Ok(Json(session.link.ask(&wire::Request::Screen, b"").await?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Input {
     data: String,
 }

@@ -1,5 +1,6 @@
 //! A session with its transcript.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Terminals;
@@ -10,7 +11,8 @@ use super::session::Session;
 use super::transcript::{self, Entry, Page};
 use super::turn::{Evidence, TurnState};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "TerminalTask")]
 pub struct Task {
     #[serde(flatten)]
     session: View,
@@ -20,7 +22,7 @@ pub struct Task {
     monitoring_url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TaskResult {
     session_id: SessionId,
     status: &'static str,

@@ -1,11 +1,12 @@
 //! One prompt and what became of it.
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::TurnId;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnState {
     /// The state of a session that has had no turn.
@@ -21,7 +22,7 @@ pub enum TurnState {
     Undelivered,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Evidence {
     Transcript,
@@ -30,15 +31,19 @@ pub enum Evidence {
 }
 
 /// A turn as callers see it.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "TerminalTurn")]
 pub struct Turn {
     pub turn_id: TurnId,
     pub state: TurnState,
     pub prompt: String,
     pub answer: Option<String>,
     pub error: Option<String>,
+    #[schemars(with = "String")]
     pub submitted_at: DateTime<Utc>,
+    #[schemars(with = "Option<String>")]
     pub started_at: Option<DateTime<Utc>>,
+    #[schemars(with = "Option<String>")]
     pub ended_at: Option<DateTime<Utc>>,
     pub merged_into: Option<TurnId>,
     pub evidence: Option<Evidence>,

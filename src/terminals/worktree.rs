@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -15,7 +16,7 @@ pub const ROOT: &str = "root";
 
 const MAX_DIFF: usize = 300_000;
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 pub struct Worktree {
     pub path: PathBuf,
     /// The checkout from which it was made, and into which it is merged.
@@ -27,7 +28,8 @@ pub struct Worktree {
     pub managed: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ListedWorktree")]
 pub struct Listed {
     pub id: String,
     project: String,
@@ -38,7 +40,7 @@ pub struct Listed {
     pub available: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Review {
     #[serde(flatten)]
     worktree: Worktree,

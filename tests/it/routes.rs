@@ -1,6 +1,9 @@
 //! The class of every route, and `/peer/{id}/…`.
 
+use std::collections::BTreeSet;
+
 use reqwest::RequestBuilder;
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -17,8 +20,8 @@ const ROUTES: &[(&str, Class)] = &[
     ("GET /recv", Class::Bridge),
     ("DELETE /recv/{id}", Class::Bridge),
     ("POST /recv/{id}/release", Class::Bridge),
-    ("POST /mcp/{*target}", Class::Bridge),
-    ("GET /a2a/{*target}", Class::Bridge),
+    ("POST /mcp/{peer}/{service}", Class::Bridge),
+    ("GET /a2a/{peer}/", Class::Bridge),
     ("POST /register", Class::Bridge),
     ("DELETE /register/{service}", Class::Bridge),
     ("GET /services", Class::Bridge),
@@ -26,15 +29,16 @@ const ROUTES: &[(&str, Class)] = &[
     ("GET /metrics", Class::Bridge),
     ("POST /route", Class::Bridge),
     ("GET /discover", Class::Bridge),
-    ("POST /publish/{*topic}", Class::Bridge),
-    ("GET /subscribe/{*topic}", Class::Bridge),
+    ("POST /publish/{topic}", Class::Bridge),
+    ("GET /subscribe/{topic}", Class::Bridge),
+    ("POST /sign-in", Class::Bridge),
     ("POST /mesh/gossip", Class::Mesh),
     ("POST /mesh/directory", Class::Mesh),
     ("POST /mesh/listing", Class::Mesh),
     ("POST /mesh/inbox", Class::Mesh),
-    ("POST /mesh/mcp/{*target}", Class::Mesh),
+    ("POST /mesh/mcp/{target}", Class::Mesh),
     ("GET /mesh/a2a", Class::Mesh),
-    ("GET /mesh/a2a/{*target}", Class::Mesh),
+    ("GET /mesh/a2a/{target}", Class::Mesh),
     ("GET /aliases", Class::Operator),
     ("POST /aliases", Class::Operator),
     ("DELETE /aliases/{name}", Class::Operator),
@@ -46,23 +50,53 @@ const ROUTES: &[(&str, Class)] = &[
     ("GET /ping/{peer}", Class::Operator),
     ("POST /tickets", Class::Operator),
     ("GET /backup", Class::Operator),
+    #[cfg(feature = "sandbox")]
+    ("POST /sandbox/import", Class::Operator),
     ("GET /grants", Class::Operator),
     ("POST /grants", Class::Operator),
-    ("GET /peer/{*target}", Class::Operator),
+    ("GET /peer/{peer}/{path}", Class::Operator),
 ];
 
-/// A router cannot list its routes, so they are read from where they are declared.
-#[test]
-fn every_route_is_in_the_table() {
-    let literals = include_str!("../../src/bridge/mod.rs")
-        .split('"')
-        .skip(1)
-        .step_by(2);
-    let declared: Vec<_> = literals.filter(|text| text.starts_with('/')).collect();
-    assert!(declared.contains(&"/topology"));
-    for path in declared {
-        let is_listed = |(route, _): &(&str, _)| route.ends_with(&format!(" {path}"));
-        assert!(ROUTES.iter().any(is_listed), "give {path} its class");
+/// The method, the path and the description of each operation in the node's OpenAPI document.
+async fn operations(node: &Node) -> Vec<(String, String, Value)> {
+    let document = node.get("/openapi.json").send().await.unwrap();
+    let document: Value = document.json().await.unwrap();
+    let mut all = Vec::new();
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            all.push((method.to_uppercase(), path.clone(), operation.clone()));
+        }
+    }
+    all
+}
+
+#[tokio::test]
+async fn the_table_and_the_document_agree() {
+    let [node] = line([sapwood()]).await;
+    let operations = operations(&node).await;
+    for (class, name) in [(Class::Bridge, "bridge"), (Class::Operator, "operator")] {
+        let described = operations.iter().filter(|it| it.2["x-class"] == name);
+        let described: BTreeSet<_> = described.map(|(_, path, _)| path.as_str()).collect();
+        let listed = ROUTES.iter().filter(|(_, of)| *of == class);
+        let listed = listed.map(|(route, _)| route.split_once(' ').unwrap().1);
+        assert_eq!(described, listed.collect(), "{name}");
+    }
+    let ids = operations.iter().map(|it| it.2["operationId"].as_str());
+    assert_eq!(ids.collect::<BTreeSet<_>>().len(), operations.len());
+}
+
+#[tokio::test]
+async fn every_operation_is_as_closed_as_the_document_says() {
+    let [node, other] = line([sapwood(), sapwood()]).await;
+    for (method, pattern, operation) in operations(&node).await {
+        let path = pattern.replace(['{', '}'], "");
+        let request = |at: &Node, path: &str| at.request(method.parse().unwrap(), path);
+        let stranger = request(&node, &path).header("X-Forwarded-For", "192.0.2.7");
+        let needs_key = !operation["security"].as_array().unwrap().is_empty();
+        let refused = refusal(stranger).await;
+        assert_eq!(refused, needs_key.then_some(401), "{method} {pattern}");
+        let peer = request(&other, &format!("/peer/{}{path}", node.id));
+        assert_eq!(refusal(peer).await, Some(403), "{method} {pattern}");
     }
 }
 
@@ -83,7 +117,7 @@ async fn every_route_admits_the_callers_of_its_class() {
     let key = node.operator_key().await;
     for &(route, class) in ROUTES {
         let (method, pattern) = route.split_once(' ').unwrap();
-        let path = pattern.replace(['{', '*', '}'], "");
+        let path = pattern.replace(['{', '}'], "");
         let request = |at: &Node, path: &str| at.request(method.parse().unwrap(), path);
         let proxied = |at| request(at, &path).header("X-Forwarded-For", "192.0.2.7");
         let through = |to: &Node| request(&other, &format!("/peer/{}{path}", to.id));

@@ -1,5 +1,6 @@
 //! What a node offers, as one caller may see it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::MAX_GOSSIPED_LISTING;
@@ -13,7 +14,7 @@ pub const MAX_LISTING: usize = 384 << 10;
 const MAX_ITEMS: usize = 1024;
 const MAX_LABEL: usize = 128;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Listing {
     /// A label that the node chose. Any other node can choose the same.
     pub name: String,
@@ -21,7 +22,8 @@ pub struct Listing {
     pub agents: Vec<Agent>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "ListedAgent")]
 pub struct Agent {
     pub id: String,
     pub name: String,

@@ -7,6 +7,7 @@ use axum::extract::{Query, State};
 use axum::{Extension, Json};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -26,7 +27,7 @@ pub const LISTING_ROUTE: &str = "/mesh/listing";
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct Search {
     service: Option<String>,
 }
@@ -41,16 +42,19 @@ impl Search {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Nodes")]
 pub struct Roll {
     nodes: Vec<Found>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Node")]
 pub struct Found {
     pub public_key: PeerId,
     #[serde(flatten)]
     pub listing: Listing,
+    #[schemars(with = "String")]
     last_seen: DateTime<Utc>,
 }
 

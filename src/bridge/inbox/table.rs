@@ -1,6 +1,7 @@
 //! The inbox's rows.
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, named_params};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MessageId;
@@ -44,7 +45,7 @@ impl Label {
 }
 
 /// Which messages an operator means. An absent field matches all.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
     pub sender: Option<PeerId>,
@@ -52,12 +53,13 @@ pub struct Filter {
 }
 
 /// What waits from one sender in one channel.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Waiting {
     pub channel: String,
     pub sender: PeerId,
     pub messages: u64,
     pub bytes: u64,
+    #[schemars(with = "String")]
     pub oldest: chrono::DateTime<chrono::Utc>,
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -17,11 +18,12 @@ use crate::web::{self, Problem, body, headers, jsonrpc, path};
 const LISTING_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The body of `POST /route`.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Routing<'a> {
     #[serde(borrow)]
     pub service: Cow<'a, str>,
     #[serde(borrow)]
+    #[schemars(with = "serde_json::Value")]
     pub request: &'a RawValue,
     /// Sent to a router, but never believed of a caller.
     #[serde(skip_deserializing)]
@@ -29,9 +31,10 @@ pub struct Routing<'a> {
 }
 
 /// The reply to `POST /route`.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Routed<'a> {
     #[serde(borrow)]
+    #[schemars(with = "Option<serde_json::Value>")]
     pub response: Option<&'a RawValue>,
     pub error: Option<String>,
 }

@@ -12,10 +12,11 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, State};
 use axum::response::Response;
-use axum::routing::get;
 use axum::{Json, routing};
 use bytes::Bytes;
+use http::Method;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,17 +28,24 @@ use super::{Ctx, Platform, Routes};
 use crate::access::{Caller, Principal, Scope};
 use crate::identity::PeerId;
 use crate::web::a2a::Version;
+use crate::web::routing::{get, raw};
 use crate::web::{Problem, body, jsonrpc};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .route("/.well-known/agent.json", get(card::for_anyone))
-        .route("/v1/a2a/{agentId}", routing::post(answer))
-        .route("/v1/a2a/{agentId}/tasks", get(list))
-        .route("/v1/a2a/{agentId}/tasks/{taskId}/stream", get(follow))
         .route(
+            "/v1/a2a/{agentId}",
+            raw(Method::POST, answer, |it| it.json_rpc()),
+        )
+        .route("/v1/a2a/{agentId}/tasks", get(list))
+        .route(
+            "/v1/a2a/{agentId}/tasks/{taskId}/stream",
+            raw(Method::GET, follow, |it| it.streams()),
+        )
+        .internal(
             "/mesh/a2a/agents/{agentId}",
-            get(card::for_peer).post(answer_peer),
+            routing::get(card::for_peer).post(answer_peer),
         )
 }
 
@@ -129,12 +137,13 @@ async fn answer_peer(State(platform): Ctx, mut head: Parts, content: axum::body:
     answered.unwrap_or_else(|problem| problem.into_rpc_for(&message))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Page {
     limit: Option<u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "A2aTasks")]
 struct Listed {
     tasks: Vec<Value>,
     total: u64,

@@ -1,7 +1,16 @@
 /// Declares an id that is text in JSON and in the database.
 macro_rules! text_id {
     ($name:ident) => {
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize, serde::Serialize)]
+        #[derive(
+            Clone,
+            Debug,
+            PartialEq,
+            Eq,
+            Hash,
+            serde::Deserialize,
+            serde::Serialize,
+            schemars::JsonSchema,
+        )]
         #[serde(transparent)]
         pub struct $name(pub String);
 

@@ -1,7 +1,7 @@
 //! `/v1/agents`.
 
 use axum::extract::State;
-use axum::routing::get;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -15,21 +15,35 @@ use crate::platform::db::{Json, Params, Sql};
 use crate::platform::models::ModelName;
 use crate::platform::{Ctx, Platform, Routes, wallets};
 use crate::web::json;
+use crate::web::routing::get;
 
 const MAX_KEY: usize = 8192;
 
 pub(in crate::platform) fn routes() -> Routes {
     Routes::new()
-        .route("/v1/agents", get(list).post(create))
-        .route("/v1/agents/{agentId}", get(read).put(update).delete(remove))
+        .route(
+            "/v1/agents",
+            get(list)
+                .post(create)
+                .with(|it| it.takes::<Profile>().takes::<Extras>()),
+        )
+        .route(
+            "/v1/agents/{agentId}",
+            get(read)
+                .put(update)
+                .with(|it| it.takes::<Profile>().takes::<Extras>().partial())
+                .delete(remove),
+        )
 }
 
 /// An agent as callers see it, with the model that it would use now.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Agent")]
 struct Shown {
     agent_id: AgentId,
     #[serde(flatten)]
+    #[schemars(with = "Option<Profile>")]
     fields: Map<String, Value>,
     owner: String,
     owner_type: OwnerType,
@@ -52,7 +66,7 @@ impl Shown {
 }
 
 /// The fields of a request that are not the profile's.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Extras {
     owner: Option<String>,
@@ -61,7 +75,7 @@ struct Extras {
     model_api_key: Option<Option<Secret>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filter {
     owner: Option<String>,
 }

@@ -3,11 +3,13 @@ use std::ops::Deref;
 use axum::extract::FromRequestParts;
 use http::StatusCode;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
 use crate::access::{Principal, PrincipalKind};
 use crate::web::headers;
+use crate::web::openapi::Input;
 
 const MAX_PRINCIPAL_ID: usize = 256;
 
@@ -15,7 +17,7 @@ const MAX_PRINCIPAL_ID: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Actor(pub Principal);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OwnerType {
     #[default]
@@ -24,7 +26,7 @@ pub enum OwnerType {
 }
 
 /// The principal that a resource belongs to.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Owner {
     #[serde(rename = "ownerId")]
     pub id: String,
@@ -124,3 +126,5 @@ impl<S: Sync> FromRequestParts<S> for Actor {
         Self::of(request)
     }
 }
+
+impl Input for Actor {}

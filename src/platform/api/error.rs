@@ -3,8 +3,10 @@ use std::fmt::Display;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
+use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::web::openapi::Operation;
 use crate::web::{Problem, json};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,6 +27,10 @@ impl Error {
             message: message.to_string(),
             retry_after: None,
         }
+    }
+
+    pub fn describe(operation: &mut Operation) -> &mut Operation {
+        operation.fails::<Reply>()
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -78,17 +84,19 @@ impl From<json::Fault> for Error {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "PlatformError")]
+struct Reply {
+    status_code: u16,
+    error: Option<&'static str>,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_after: Option<u64>,
+}
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Reply {
-            status_code: u16,
-            error: Option<&'static str>,
-            message: String,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            retry_after: Option<u64>,
-        }
         let reply = Reply {
             status_code: self.status.as_u16(),
             error: self.status.canonical_reason(),

@@ -1,7 +1,8 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The `limit` and `offset` of a list that has no bound of its own.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 pub struct Page {
     pub limit: Option<u32>,
     pub offset: Option<u32>,

@@ -2,10 +2,15 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::json;
+
+use crate::web::openapi::{Operation, Output};
 
 /// `{"data": X}`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline, description = "")]
 pub struct Data<T> {
     pub data: T,
 }
@@ -19,6 +24,12 @@ impl<T> Data<T> {
 impl<T: Serialize> IntoResponse for Data<T> {
     fn into_response(self) -> Response {
         Json(self).into_response()
+    }
+}
+
+impl<T: JsonSchema> Output for Data<T> {
+    fn describe(operation: &mut Operation) {
+        operation.replies::<Self>();
     }
 }
 
@@ -38,11 +49,27 @@ impl<T: Serialize> IntoResponse for Both<T> {
     }
 }
 
+impl<T: JsonSchema> Output for Both<T> {
+    fn describe(operation: &mut Operation) {
+        let forms = [
+            operation.reply_schema::<T>(),
+            operation.reply_schema::<Data<T>>(),
+        ];
+        operation.replies_schema(json!({ "allOf": forms }));
+    }
+}
+
 /// `{"success": true}`.
 pub struct Success;
 
 impl IntoResponse for Success {
     fn into_response(self) -> Response {
         crate::web::body::json(r#"{"success":true}"#)
+    }
+}
+
+impl Output for Success {
+    fn describe(operation: &mut Operation) {
+        operation.replies_fields([("success", json!({ "const": true }))]);
     }
 }

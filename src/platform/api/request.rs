@@ -2,10 +2,12 @@
 
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
 use super::{Error, Result};
+use crate::web::openapi::{Input, Operation};
 use crate::web::{body, json};
 
 pub const MAX_BODY: usize = 10 << 20;
@@ -22,6 +24,12 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     }
 }
 
+impl<T: JsonSchema> Input for Body<T> {
+    fn describe(operation: &mut Operation) {
+        operation.takes::<T>();
+    }
+}
+
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -33,6 +41,12 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
+impl<T: JsonSchema> Input for Query<T> {
+    fn describe(operation: &mut Operation) {
+        operation.query::<T>();
+    }
+}
+
 pub struct Path<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
@@ -41,6 +55,12 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
         let path = extract::Path::from_request_parts(request, state).await;
         Ok(Self(path.map_err(Error::bad_request)?.0))
+    }
+}
+
+impl<T: JsonSchema> Input for Path<T> {
+    fn describe(operation: &mut Operation) {
+        operation.segments::<T>();
     }
 }
 

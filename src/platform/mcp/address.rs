@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use http::HeaderMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -14,8 +15,9 @@ use crate::platform::peers::{self, Target};
 use crate::platform::tools::{check_headers, header_name, header_value, mask};
 use crate::web::json;
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "McpTransport")]
 pub enum Transport {
     Stdio,
     Sse,
@@ -23,14 +25,15 @@ pub enum Transport {
     StreamableHttp,
 }
 
-#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Address {
     pub connection_type: Transport,
     pub connection_config: Settings,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "McpConnectionConfig")]
 pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -50,7 +53,7 @@ pub struct Settings {
 const SETTINGS: [&str; 6] = ["url", "headers", "command", "args", "env", "cwd"];
 
 /// An address as replies show it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BothSpellings {
     transport_type: Transport,

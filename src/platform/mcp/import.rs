@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::protocol::{self, PROMPTS, RESOURCES, TOOLS};
@@ -11,8 +12,9 @@ use crate::platform::api::{Error, Result, new_id};
 use crate::platform::db::{Json, Params, Sql};
 use crate::platform::tools::Spec;
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "McpSync")]
 pub struct Report {
     success: bool,
     tools_discovered: usize,

@@ -1,5 +1,6 @@
 //! Servers to start from: well-known ones, and those that their owners have made public.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::address::{Address, BothSpellings, Settings, Transport};
@@ -54,8 +55,9 @@ const CURATED: [(&str, &str, &str); 8] = [
 ];
 
 /// Posted to `/v1/mcp/servers` as it is, it makes a private server.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "McpListing")]
 pub struct Listing {
     #[serde(skip_serializing_if = "Option::is_none")]
     server_id: Option<String>,

@@ -3,12 +3,13 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
+use super::address::Address;
 use super::import::{self, Report};
 use super::marketplace::{self, Listing};
 use super::protocol::{PROMPTS, RESOURCES, TOOLS};
@@ -17,14 +18,29 @@ use crate::platform::api::{Actor, Body, OwnerType, Page, Path, Query, Result, Ti
 use crate::platform::db::{self, Params, Sql};
 use crate::platform::tools::Spec;
 use crate::platform::{Ctx, Platform, Routes};
+use crate::web::openapi::{Operation, Output};
+use crate::web::routing::{get, post};
 
 pub fn routes() -> Routes {
     let at = |rest| format!("/v1/mcp/servers/{{serverId}}{rest}");
     Routes::new()
-        .route("/v1/mcp/servers", get(list).post(create))
+        .route(
+            "/v1/mcp/servers",
+            get(list).post(create).with(|it| {
+                it.takes::<Named>()
+                    .takes::<Address>()
+                    .takes::<server::Changes>()
+            }),
+        )
         .route("/v1/mcp/servers/marketplace", get(browse))
         .route("/v1/mcp/tools", get(all_tools))
-        .route(&at(""), get(read).put(update).delete(delete))
+        .route(
+            &at(""),
+            get(read)
+                .put(update)
+                .with(|it| it.takes::<Address>().takes::<server::Changes>().partial())
+                .delete(delete),
+        )
         .route(&at("/connect"), post(connect))
         .route(&at("/disconnect"), post(disconnect))
         .route(&at("/status"), get(status))
@@ -48,13 +64,26 @@ impl<T: Serialize> Serialize for Counted<T> {
     }
 }
 
+impl<T: JsonSchema> Output for Counted<T> {
+    fn describe(operation: &mut Operation) {
+        let list = operation.reply_schema::<Vec<T>>();
+        operation.replies_schema(serde_json::json!({
+            "description": "One list, under the plural name of what it holds, and its length.",
+            "type": "object",
+            "properties": { "total": { "type": "integer" } },
+            "required": ["total"],
+            "additionalProperties": list,
+        }));
+    }
+}
+
 impl<T: Serialize> IntoResponse for Counted<T> {
     fn into_response(self) -> Response {
         Json(self).into_response()
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Named {
     owner_id: Option<String>,
@@ -68,8 +97,9 @@ impl Named {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "McpTool")]
 struct Tool {
     mcp_tool_id: String,
     server_id: String,
@@ -79,8 +109,9 @@ struct Tool {
     input_schema: Value,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "McpStanding")]
 struct Standing {
     connected: bool,
     capabilities: Vec<String>,
@@ -101,19 +132,21 @@ impl From<Health> for Standing {
     }
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "McpResource")]
 struct Resource {
     uri: String,
     #[serde(skip_deserializing)]
     contents: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filling {
     arguments: Option<Map<String, Value>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "McpPrompt")]
 struct Prompt {
     description: Value,
     messages: Value,

@@ -1,5 +1,6 @@
 //! One memory, and the rules for its fields.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::platform::agents::AgentId;
@@ -17,8 +18,9 @@ const DEFAULT_SUMMARY: usize = 200;
 /// In bytes. Encoders read only so far, and providers refuse more.
 pub const MAX_EMBEDDED: usize = 4096;
 
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "MemoryType")]
 pub enum Kind {
     #[default]
     Semantic,
@@ -36,14 +38,15 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "MemorySource")]
 pub enum Source {
     Manual,
     Auto,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Memory {
     #[serde(flatten)]
@@ -54,7 +57,7 @@ pub struct Memory {
 }
 
 /// All that a search leaves unchanged.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
     pub memory_id: String,
@@ -73,7 +76,7 @@ pub struct Details {
 }
 
 /// What a request may set.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Fields {
     pub agent_id: Option<AgentId>,

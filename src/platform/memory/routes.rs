@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::routing::{get, post};
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::record::{Fields, Kind, Memory, Source};
@@ -13,6 +13,7 @@ use super::store::{self, Stats};
 use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{Actor, Body, Both, Data, Error, Path, Query, Result};
 use crate::platform::{Ctx, Platform, Routes, sessions};
+use crate::web::routing::{get, post};
 
 const MAX_LISTED: usize = 1000;
 const MAX_RETRIEVED: usize = 200;
@@ -27,7 +28,7 @@ pub fn routes() -> Routes {
         .route("/v1/memory/{memoryId}", one)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Listing {
     #[serde(rename = "type")]
     kind: Option<Kind>,
@@ -36,7 +37,7 @@ struct Listing {
     offset: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Retrieval {
     #[serde(default)]
     q: String,

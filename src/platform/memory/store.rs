@@ -1,6 +1,7 @@
 //! Memories in the database. Each write takes its agent's next revision, and so its lock, first.
 
 use ring::digest::{SHA256, digest};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::record::{Details, Fields, Kind, Memory, Source};
@@ -32,8 +33,9 @@ impl From<Row> for Memory {
     }
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "MemoryStats")]
 pub struct Stats {
     total: u64,
     episodic: u64,

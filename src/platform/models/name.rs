@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
-use axum::routing::get;
 use indexmap::IndexSet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalog;
 use crate::config::{Config, Provider};
 use crate::platform::agents::Profile;
 use crate::platform::{Ctx, Routes};
+use crate::web::routing::get;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ModelName {
     pub provider: Provider,
@@ -52,8 +53,10 @@ pub(in crate::platform) fn routes() -> Routes {
     Routes::new().route("/v1/models", get(list))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Models")]
 struct Listing {
+    #[schemars(with = "Vec<ModelName>")]
     data: IndexSet<ModelName>,
     grouped: BTreeMap<Provider, Vec<ModelName>>,
 }

@@ -1,5 +1,6 @@
 //! One account at one provider.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::exchange::Grant;
@@ -19,8 +20,9 @@ pub struct Connection {
     refresh_token: Option<Vec<u8>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Connection")]
 pub struct Details {
     pub connection_id: String,
     pub provider_key: String,
@@ -41,8 +43,9 @@ pub struct Details {
     pub created_at: Time,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "ConnectionStatus")]
 pub enum Status {
     Active,
     /// Its token has run out, and cannot be refreshed.

@@ -7,6 +7,7 @@ use axum::Json;
 use axum::extract::State;
 use http::{HeaderMap, HeaderName, StatusCode, header};
 use ring::digest::{SHA256, digest};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
@@ -27,7 +28,7 @@ use crate::web::headers;
 const LIFE: Duration = Duration::from_secs(10 * 60);
 const MAX_WAITING_EACH: i64 = 1000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wish {
     provider_key: String,
@@ -38,7 +39,7 @@ pub struct Wish {
     owner_type: Option<OwnerType>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Invitation {
     auth_url: String,
@@ -47,7 +48,7 @@ pub struct Invitation {
     expires_at: Time,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Answer {
     code: Option<String>,
     state: Option<String>,

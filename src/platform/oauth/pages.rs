@@ -2,6 +2,7 @@
 
 use axum::response::{Html, IntoResponse, Response};
 use http::header;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::platform::api::Query;
@@ -33,7 +34,7 @@ impl Failure {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Cause {
     #[serde(default)]
     code: String,

@@ -2,7 +2,8 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
+use http::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::connection::{self, Connection, Details, Status};
@@ -12,13 +13,18 @@ use crate::platform::api::{Actor, Body, Error, Page, Path, Query, Result, Succes
 use crate::platform::db::{self, Params};
 use crate::platform::tools::catalog;
 use crate::platform::{Ctx, Routes};
+use crate::web::openapi::HTML;
+use crate::web::routing::{get, post, raw};
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/v1/oauth/providers", get(providers))
         .route("/v1/oauth/providers/{providerKey}", get(provider))
         .route("/v1/oauth/connect", post(flow::connect))
-        .route("/v1/oauth/callback/{providerKey}", get(flow::callback))
+        .route(
+            "/v1/oauth/callback/{providerKey}",
+            get(flow::callback).with(|it| it.status("302")),
+        )
         .route("/v1/oauth/connections", get(list))
         .route(
             "/v1/oauth/connections/{id}",
@@ -26,12 +32,19 @@ pub fn routes() -> Routes {
         )
         .route("/v1/oauth/connections/{id}/refresh", post(refresh))
         .route("/v1/oauth/connections/{id}/test", get(test))
-        .route("/oauth/success", get(pages::success))
-        .route("/oauth/error", get(pages::error))
+        .route(
+            "/oauth/success",
+            raw(Method::GET, pages::success, |it| it.replies_media(HTML)),
+        )
+        .route(
+            "/oauth/error",
+            raw(Method::GET, pages::error, |it| it.replies_media(HTML)),
+        )
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "OauthProvider")]
 struct ProviderView {
     provider_key: String,
     display_name: String,
@@ -54,8 +67,9 @@ impl From<Provider<'_>> for ProviderView {
 }
 
 /// An object with one field.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "OauthReply")]
 enum Reply {
     Providers(Vec<ProviderView>),
     Provider(ProviderView),
@@ -63,14 +77,16 @@ enum Reply {
     Connection(Box<Details>),
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "UpdatedConnection")]
 struct Updated {
     success: bool,
     connection: Details,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ConnectionTest")]
 struct Verdict {
     success: bool,
     status: Status,
@@ -80,13 +96,13 @@ struct Verdict {
     error: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
     owner_id: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Changes {
     #[serde(default, deserialize_with = "given")]

@@ -1,5 +1,6 @@
 //! The messages of a request, which are in OpenAI's form.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use crate::platform::sessions::{Call, Message, Role};
 
 const MAX_MESSAGES: usize = 10_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Sent {
     role: Role,
     #[serde(default)]
@@ -17,13 +18,13 @@ pub struct Sent {
     tool_call_id: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct SentCall {
     id: String,
     function: Function,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Function {
     name: String,
     #[serde(default)]

@@ -12,6 +12,7 @@ mod work;
 use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -85,8 +86,9 @@ impl Order {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Run")]
 pub struct Outcome {
     pub session_id: SessionId,
     /// The answer, under the name that the REST reference gives it.

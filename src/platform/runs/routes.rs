@@ -6,8 +6,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use axum::routing::post;
 use futures_util::{Stream, StreamExt};
+use http::Method;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::feed::Batch;
@@ -18,12 +19,19 @@ use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{Actor, Body, Path, Result, Success, stream};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes, mcp};
+use crate::web::routing::{post, raw};
 
 pub(in crate::platform) fn routes() -> Routes {
     Routes::new()
         .route("/v1/agents/run", post(run))
-        .route("/v1/agents/run/stream", post(run_streamed))
-        .route("/v1/agents/runs/{runId}/stream", post(rejoin))
+        .route(
+            "/v1/agents/run/stream",
+            raw(Method::POST, run_streamed, |it| it.streams()),
+        )
+        .route(
+            "/v1/agents/runs/{runId}/stream",
+            raw(Method::POST, rejoin, |it| it.streams()),
+        )
         .route("/v1/model-check", post(check_model))
 }
 
@@ -34,7 +42,7 @@ async fn check_model(State(platform): Ctx, actor: Actor) -> Result<Success> {
     Ok(Success)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Request {
     agent_id: AgentId,
@@ -43,14 +51,14 @@ struct Request {
     sandbox: Option<Sandbox>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Sandbox {
     environment_id: String,
     agent_token: Secret,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Position {
     after: Option<u64>,
 }

@@ -1,5 +1,6 @@
 //! A session's turns as callers see them.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use crate::platform::Platform;
 use crate::platform::api::{Page, Result, Time};
 use crate::platform::db::{Json, Params};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Turn {
     role: Role,
     content: String,
@@ -17,8 +18,9 @@ pub struct Turn {
     metadata: Metadata,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "TurnMetadata")]
 struct Metadata {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<ToolCall>,
@@ -32,7 +34,7 @@ impl Metadata {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ToolCall {
     id: String,
     name: String,

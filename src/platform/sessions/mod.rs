@@ -5,6 +5,7 @@ mod history;
 mod message;
 mod routes;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::conversation::Conversation;
@@ -20,15 +21,16 @@ const MAX_TITLE: usize = 1024;
 
 text_id!(SessionId);
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "SessionSource")]
 pub enum Source {
     #[default]
     Web,
     Cli,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Session {
     #[serde(rename = "sessionId")]

@@ -1,7 +1,7 @@
 //! `/v1/sessions`.
 
 use axum::extract::State;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::{self, Turn};
@@ -10,6 +10,7 @@ use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{Actor, Body, Both, Data, Page, Path, Query, Result};
 use crate::platform::db::{Json, Param, Sql};
 use crate::platform::{Ctx, Platform, Routes, tasks};
+use crate::web::routing::{get, post};
 
 pub(in crate::platform) fn routes() -> Routes {
     Routes::new()
@@ -25,7 +26,7 @@ pub(in crate::platform) fn routes() -> Routes {
         .route("/v1/agents/sessions/{sessionId}/chat", get(chat))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Opening {
     agent_id: AgentId,
@@ -34,20 +35,21 @@ struct Opening {
     source: Option<Source>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Renaming {
     title: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Chat {
     #[serde(flatten)]
     session: Session,
     history: Vec<Turn>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "FullSession")]
 struct Full {
     #[serde(flatten)]
     chat: Chat,
@@ -55,8 +57,9 @@ struct Full {
     child_sessions: Vec<Session>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "RemovedSession")]
 struct Removed {
     session_id: SessionId,
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,8 +16,9 @@ use crate::platform::scheduler::watch::{Reporter, Watch};
 use crate::platform::workflows::{self, ExecutionId, Pause, WorkflowId};
 
 /// What is needed to answer an approval that a task's workflow waits for.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "AwaitedApproval")]
 pub struct Awaited {
     #[serde(skip_serializing_if = "Option::is_none")]
     workflow_id: Option<WorkflowId>,
@@ -38,14 +40,16 @@ pub async fn awaited(platform: &Platform, task: &Task) -> Result<Vec<Awaited>> {
     Ok(pauses.into_iter().map(awaited).collect())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ExecutedTask")]
 pub struct Executed {
     success: bool,
     data: Report,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "TaskReport")]
 struct Report {
     task_id: TaskId,
     status: Status,

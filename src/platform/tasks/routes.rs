@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use axum::routing::{get, patch, post};
+use http::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -21,6 +22,7 @@ use crate::platform::scheduler::{Status, errand, job, watch};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes, workflows};
 use crate::web::json;
+use crate::web::routing::{get, patch, post, raw};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -28,11 +30,14 @@ pub fn routes() -> Routes {
         .route("/v1/tasks/{taskId}", get(read).patch(update).delete(delete))
         .route("/v1/tasks/{taskId}/execute", post(execute))
         .route("/v1/tasks/{taskId}/cancel", post(cancel))
-        .route("/v1/tasks/{taskId}/stream", get(follow))
+        .route(
+            "/v1/tasks/{taskId}/stream",
+            raw(Method::GET, follow, |it| it.streams()),
+        )
         .route("/v1/tasks/{taskId}/schedule", patch(reschedule))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct NewTask {
     agent_id: AgentId,
@@ -42,10 +47,11 @@ struct NewTask {
     created_by_type: Option<OwnerType>,
     /// Read on its own, since a fault in a flattened struct is reported without its field's name.
     #[serde(flatten)]
+    #[schemars(with = "super::brief::Brief")]
     brief: Map<String, Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
     agent_id: Option<AgentId>,
@@ -54,7 +60,7 @@ struct Filter {
     owner_type: Option<OwnerType>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Change {
     title: Option<String>,
     #[serde(default, deserialize_with = "given")]
@@ -62,29 +68,31 @@ struct Change {
     priority: Option<i64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Schedule {
     scheduled_for: Option<Time>,
     estimated_duration: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "RescheduledTask")]
 struct Rescheduled {
     data: Task,
     rescheduled_run: Option<QueuedRun>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct QueuedRun {
     run_id: String,
     created: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "DetailedTask")]
 struct Detailed {
     #[serde(flatten)]
     task: Task,

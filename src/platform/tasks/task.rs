@@ -1,5 +1,6 @@
 //! A task's state, and its row.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ use crate::platform::workflows::ExecutionId;
 const SUMMARY_LENGTH: usize = 500;
 
 /// What callers see.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
     pub(super) task_id: TaskId,
@@ -31,7 +32,7 @@ pub struct Task {
     pub(super) updated_at: Time,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct State {
     pub status: Status,

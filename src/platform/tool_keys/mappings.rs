@@ -1,7 +1,7 @@
 //! Which key a call uses.
 
 use axum::extract::State;
-use axum::routing::{delete, post};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Done, Key};
@@ -10,6 +10,7 @@ use crate::platform::api::{Actor, Body, Error, Path, Result, Success, Time, new_
 use crate::platform::db::{Params, Sql};
 use crate::platform::tools::{Invocation, catalog};
 use crate::platform::{Ctx, Platform, Routes, agents};
+use crate::web::routing::{delete, post};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -17,8 +18,9 @@ pub fn routes() -> Routes {
         .route("/v1/tool-keys/map/{id}", delete(remove))
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "KeyMapping")]
 struct Mapping {
     #[serde(skip_deserializing)]
     id: String,
@@ -30,8 +32,9 @@ struct Mapping {
     priority: i64,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "KeyContext")]
 enum Context {
     User,
     Agent,

@@ -4,7 +4,7 @@ mod mappings;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post, put};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::mappings::for_call;
@@ -16,6 +16,8 @@ use super::db::{self, Json, Lock, Params, Sql};
 use super::tools::catalog;
 use super::{Ctx, Platform, Routes};
 use crate::config::Secret;
+use crate::web::openapi::{Operation, Output};
+use crate::web::routing::{get, post, put};
 
 const MAX_VALUE: usize = 16 << 10;
 
@@ -33,8 +35,9 @@ pub fn routes() -> Routes {
         .merge(mappings::routes())
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ToolKey")]
 struct Key {
     key_id: String,
     tool_id: Option<String>,
@@ -51,7 +54,7 @@ struct Key {
     created_at: Time,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct New {
     value: Secret,
@@ -66,12 +69,12 @@ struct New {
     owner_type: Option<OwnerType>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct NewValue {
     value: Secret,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Metadata {
     #[serde(default, deserialize_with = "given")]
@@ -83,13 +86,14 @@ struct Metadata {
     expires_at: Option<Option<Time>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
     owner_id: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ToolKeyTest")]
 struct Verdict {
     /// Whether it is active and unexpired. Its endpoint is not asked.
     valid: bool,
@@ -97,6 +101,14 @@ struct Verdict {
 
 /// `{"success": true, "data": X}`.
 struct Done<T>(T);
+
+impl<T: JsonSchema> Output for Done<T> {
+    fn describe(operation: &mut Operation) {
+        let data = operation.reply_schema::<T>();
+        let success = operation.reply_schema::<bool>();
+        operation.replies_fields([("success", success), ("data", data)]);
+    }
+}
 
 impl<T: Serialize> IntoResponse for Done<T> {
     fn into_response(self) -> Response {

@@ -1,7 +1,7 @@
 //! The tools that are assigned to an agent, or hidden from it.
 
 use axum::extract::State;
-use axum::routing::{get, patch};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::builtin;
@@ -11,6 +11,7 @@ use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{Actor, Body, Data, Error, Path, Result, Success, given, new_id};
 use crate::platform::db::{Json, Params, Sql};
 use crate::platform::{Ctx, Platform, Routes};
+use crate::web::routing::{get, patch};
 
 const MAX_EACH: i64 = 512;
 const MAX_COMMENTS: usize = 8192;
@@ -24,7 +25,7 @@ pub fn routes() -> Routes {
         .route("/v1/agents/tools/{id}", patch(update).delete(remove))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Assignment {
     id: String,
@@ -35,7 +36,7 @@ struct Assignment {
     tool: Option<View>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct New {
     tool_id: Option<String>,
@@ -43,7 +44,7 @@ struct New {
     usage_comments: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Changes {
     #[serde(default, deserialize_with = "given")]

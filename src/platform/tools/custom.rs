@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -25,8 +26,9 @@ pub struct Custom {
     pub sealed: Vec<u8>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "CustomTool")]
 pub struct Details {
     pub tool_id: String,
     #[serde(flatten)]
@@ -38,9 +40,9 @@ pub struct Details {
 }
 
 /// What the owner writes. As it is kept here, the recipe's secrets are masked.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Fields {
+pub struct Fields {
     name: String,
     #[serde(default)]
     description: String,
@@ -67,8 +69,9 @@ struct Fields {
 }
 
 /// A label to filter lists by. It shares nothing.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "ToolVisibility")]
 pub enum Visibility {
     #[default]
     Private,

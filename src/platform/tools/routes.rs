@@ -1,12 +1,12 @@
 //! `/v1/tools`.
 
 use axum::extract::State;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::catalog::{self, Entry};
-use super::custom::{Custom, Details, Visibility};
+use super::custom::{Custom, Details, Fields, Visibility};
 use super::{Invocation, Spec, assignments, builtin};
 use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{
@@ -14,27 +14,44 @@ use crate::platform::api::{
 };
 use crate::platform::db::{self, Json, Params, Sql};
 use crate::platform::{Ctx, Routes};
+use crate::web::routing::{get, post};
 use crate::web::{headers, json};
 
 pub fn routes() -> Routes {
     Routes::new()
-        .route("/v1/tools", get(list).post(create))
+        .route(
+            "/v1/tools",
+            get(list)
+                .post(create)
+                .with(|it| it.takes::<Fields>().takes::<Named>()),
+        )
         .route("/v1/tools/static", get(list_builtin))
-        .route("/v1/tools/{toolId}", get(read).put(update).delete(delete))
-        .route("/v1/tools/{toolId}/invoke", post(invoke))
+        .route(
+            "/v1/tools/{toolId}",
+            get(read)
+                .put(update)
+                .with(|it| it.takes::<Fields>().partial())
+                .delete(delete),
+        )
+        .route(
+            "/v1/tools/{toolId}/invoke",
+            post(invoke).with(|it| it.header::<String>("Idempotency-Key", false)),
+        )
         .merge(assignments::routes())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(rename = "Tool")]
 pub(super) enum View {
     Whole(Box<Details>),
     Outline(Outline),
 }
 
 /// What can be said of any tool, to anyone whose agent has it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ToolOutline")]
 pub(super) struct Outline {
     tool_id: String,
     name: String,
@@ -78,13 +95,13 @@ impl View {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Filter {
     owner: Option<String>,
     visibility: Option<Visibility>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Named {
     #[serde(alias = "ownerId")]
@@ -92,7 +109,7 @@ struct Named {
     owner_type: Option<OwnerType>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Order {
     input: Option<Map<String, Value>>,
@@ -100,7 +117,7 @@ struct Order {
     agent_id: Option<AgentId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Invoked {
     success: bool,
     output: Value,

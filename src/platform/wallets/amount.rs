@@ -3,6 +3,7 @@
 use std::fmt;
 
 use alloy_primitives::U256;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::platform::api::{Error, Result};
@@ -10,7 +11,7 @@ use crate::platform::api::{Error, Result};
 /// Before the point. With this few, no sum of amounts can overflow.
 const MAX_DIGITS: usize = 40;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Token {
     #[default]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use alloy_primitives::U256;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount::Token;
@@ -17,7 +18,7 @@ const DAY: u64 = 24 * 3600;
 const LONGEST_PERIOD: u64 = 366 * DAY;
 const MOST_TRANSFERS: usize = 10_000;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Limit {
     amount: String,
@@ -37,7 +38,7 @@ fn default_transfers() -> usize {
 }
 
 /// A limit, and what has been used of it in the period that ends now.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Allowance {
     token: Token,
     #[serde(flatten)]

@@ -2,9 +2,8 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::response::IntoResponse;
-use axum::routing::{get, post, put};
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, HeaderName, StatusCode, header};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount::Token;
@@ -16,6 +15,7 @@ use crate::access::PrincipalKind;
 use crate::platform::agents::AgentId;
 use crate::platform::api::{Actor, Body, Error, Path, Query, Result};
 use crate::platform::{Ctx, Platform, Routes};
+use crate::web::routing::{get, post, put};
 
 const MAX_IDEMPOTENCY_KEY: usize = 255;
 const MAX_LISTED: u32 = 1000;
@@ -31,14 +31,14 @@ pub fn routes() -> Routes {
         .route("/v1/wallets/{walletId}/export", post(export))
         .route("/v1/wallets/{walletId}/limits", get(list_limits))
         .route("/v1/wallets/{walletId}/limits/{token}", put(set_limit).delete(remove_limit))
-        .route("/v1/wallets/{walletId}/transfer", post(transfer))
+        .route("/v1/wallets/{walletId}/transfer", post(transfer).with(|it| it.header::<String>("Idempotency-Key", false)))
         .route("/v1/wallets/{walletId}/transfers", get(list_transfers))
         .route("/v1/wallets/{walletId}/transfers/{transferId}", get(read_transfer))
         .route("/v1/wallets/{walletId}/transfers/{transferId}/approve", post(approve))
         .route("/v1/wallets/{walletId}/transfers/{transferId}/reject", post(reject))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Listing {
     status: Option<Status>,
     limit: Option<u32>,
@@ -46,13 +46,14 @@ struct Listing {
     offset: u32,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Rejection {
     reason: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ExportedWallet")]
 struct Export {
     #[serde(flatten)]
     wallet: Wallet,
@@ -129,7 +130,7 @@ async fn export(
     actor: Actor,
     Path(id): Path<String>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse> {
+) -> Result<([(HeaderName, &'static str); 1], Json<Export>)> {
     // A front end that passes its users' names on must not be able to export, whatever the name.
     if !actor.is_operator() || headers.contains_key("x-initiator") {
         return Err(Error::forbidden(

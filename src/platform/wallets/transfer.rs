@@ -2,14 +2,16 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256};
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount::Token;
 use super::wallet::{checksummed, parse_address};
 use crate::platform::api::{Error, Result, Time, new_id};
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "TransferStatus")]
 pub enum Status {
     AwaitingApproval,
     Rejected,
@@ -33,7 +35,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Spender {
     Owner,
@@ -42,7 +44,7 @@ pub enum Spender {
 }
 
 /// A request, in either spelling.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Order {
     #[serde(alias = "toAddress")]
@@ -53,17 +55,20 @@ pub struct Order {
 }
 
 /// What callers see.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Transfer")]
 pub struct Summary {
     pub transfer_id: String,
     pub wallet_id: String,
     #[serde(serialize_with = "checksummed")]
+    #[schemars(with = "String")]
     pub to: Address,
     pub amount: String,
     pub token: Token,
     pub requested_by: Spender,
     pub status: Status,
+    #[schemars(with = "Option<String>")]
     pub tx_hash: Option<B256>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

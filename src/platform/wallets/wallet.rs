@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use alloy_primitives::{Address, B256};
 use k256::ecdsa::SigningKey;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount::Token;
@@ -21,15 +22,16 @@ const MAX_LABEL: usize = 256;
 /// How long a request waits for those ahead of it on one wallet.
 const MAX_WAIT: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "WalletType")]
 pub enum Kind {
     #[default]
     Eoa,
     External,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Wallet {
     pub id: String,
@@ -37,6 +39,7 @@ pub struct Wallet {
     pub agent_id: AgentId,
     wallet_type: Kind,
     #[serde(serialize_with = "checksummed")]
+    #[schemars(with = "String")]
     pub address: Address,
     pub chain_id: ChainId,
     label: String,
@@ -44,7 +47,7 @@ pub struct Wallet {
     created_at: Time,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewWallet {
     agent_id: AgentId,
@@ -54,11 +57,12 @@ pub struct NewWallet {
     external_address: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Balance {
     wallet_id: String,
     #[serde(serialize_with = "checksummed")]
+    #[schemars(with = "String")]
     address: Address,
     /// Null on a chain with no USDC address.
     usdc: Option<String>,

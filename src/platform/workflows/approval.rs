@@ -1,5 +1,6 @@
 //! Approvals. Each has a token of its own, which is good at its execution and at those above it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use subtle::ConstantTimeEq;
@@ -27,7 +28,7 @@ struct Approval {
 }
 
 /// An approval that is awaited, as seen from one execution.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pause {
     pub paused_at_node: String,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::response::Response;
-use axum::routing::{get, post};
+use http::Method;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -18,6 +19,8 @@ use crate::platform::api::{Actor, Body, Error, Page, Path, Query, Result, Succes
 use crate::platform::scheduler::{errand, time_limit, watch};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes};
+use crate::web::openapi::Input;
+use crate::web::routing::{get, post, raw};
 
 pub fn all() -> Routes {
     let one = |tail| format!("/v1/workflows/{{workflowId}}/executions/{{executionId}}{tail}");
@@ -25,14 +28,17 @@ pub fn all() -> Routes {
         .route("/v1/workflows/{workflowId}/execute", post(execute))
         .route("/v1/workflows/{workflowId}/executions", get(list))
         .route(&one(""), get(read))
-        .route(&one("/definition"), get(definition))
-        .route(&one("/stream"), get(follow))
+        .route(
+            &one("/definition"),
+            raw(Method::GET, definition, |it| it.replies::<Value>()),
+        )
+        .route(&one("/stream"), raw(Method::GET, follow, |it| it.streams()))
         .route(&one("/cancel"), post(cancel))
         .route(&one("/approve"), post(approve))
         .route(&one("/reject"), post(reject))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Start {
     inputs: Option<Value>,
@@ -42,7 +48,7 @@ struct Start {
     timeout_ms: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Answer {
     approval_token: String,
@@ -51,7 +57,7 @@ struct Answer {
     reason: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Decided {
     success: bool,
@@ -61,6 +67,8 @@ struct Decided {
 
 /// The execution in the path, which is the caller's.
 struct Owned(Execution);
+
+impl Input for Owned {}
 
 impl FromRequestParts<Arc<Platform>> for Owned {
     type Rejection = Error;

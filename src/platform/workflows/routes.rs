@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ use crate::platform::api::{
 };
 use crate::platform::db::{Param, Sql};
 use crate::platform::{Ctx, Platform, Routes};
+use crate::web::routing::{get, post};
 
 pub fn all() -> Routes {
     Routes::new()
@@ -25,7 +26,7 @@ pub fn all() -> Routes {
         .route("/v1/workflows/{workflowId}/fork", post(fork))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Fields {
     name: Option<String>,
@@ -44,7 +45,7 @@ struct Fields {
     owner_type: Option<OwnerType>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Fork {
     new_owner_id: Option<String>,
@@ -52,7 +53,7 @@ struct Fork {
     customizations: Option<Fields>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
     owner_id: Option<String>,

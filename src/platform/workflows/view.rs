@@ -1,9 +1,10 @@
 //! An execution as callers see it, put together from its row, its journal and its approvals.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use bytes::Bytes;
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,6 +18,8 @@ use crate::platform::scheduler::watch::Reporter;
 
 type NodeResults = IndexMap<String, NodeResult>;
 
+#[derive(JsonSchema)]
+#[schemars(with = "Reply<'static>")]
 pub struct View {
     execution: Execution,
     results: NodeResults,
@@ -26,8 +29,9 @@ pub struct View {
     seq: u32,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Execution")]
 struct Reply<'a> {
     execution_id: &'a str,
     workflow_id: &'a str,
@@ -41,7 +45,9 @@ struct Reply<'a> {
     current_node: Option<&'a str>,
     output_data: Option<&'a Value>,
     result: Option<&'a Value>,
+    #[schemars(with = "BTreeMap<String, NodeResult>")]
     node_results: &'a NodeResults,
+    #[schemars(with = "BTreeMap<String, NodeResult>")]
     step_results: &'a NodeResults,
     error_message: Option<&'a str>,
     error: Option<&'a str>,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,7 +25,7 @@ pub const SELECT: &str = "SELECT w.details, w.runs, d.content
 
 pub type Row = (Json<Details>, u64, Json<Value>);
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Workflow {
     #[serde(flatten)]
@@ -33,7 +34,7 @@ pub struct Workflow {
     pub execution_count: u64,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
     pub workflow_id: WorkflowId,

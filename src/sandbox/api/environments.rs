@@ -4,8 +4,8 @@ use axum::Json;
 use chrono::TimeDelta;
 use http::StatusCode;
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::{Call, Id, Input};
 use crate::access::Principal;
@@ -16,7 +16,7 @@ use crate::sandbox::suites::Test;
 use crate::sandbox::templates::Template;
 use crate::sandbox::{Error, Result, limits};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Create {
     test_id: Option<TestId>,
@@ -59,8 +59,9 @@ impl Create {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "Environment")]
 pub struct Created {
     environment_id: EnvironmentId,
     template_schema: String,
@@ -107,10 +108,18 @@ pub async fn create(
     Ok((StatusCode::CREATED, Json(reply)))
 }
 
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "DeletedEnvironment")]
+pub struct Deleted {
+    environment_id: EnvironmentId,
+    status: &'static str,
+}
+
 pub async fn delete(
     Call { sandbox, caller }: Call,
     Id(id): Id<EnvironmentId>,
-) -> Result<Json<Value>> {
+) -> Result<Json<Deleted>> {
     match sandbox.environment(&caller, id).await.map(drop) {
         Ok(()) => {
             let deleted = sandbox.work(move |sandbox| {
@@ -123,5 +132,8 @@ pub async fn delete(
         Err(error) if error.status == StatusCode::NOT_FOUND && id.was_issued() => {}
         Err(error) => return Err(error),
     }
-    Ok(Json(json!({ "environmentId": id, "status": "deleted" })))
+    Ok(Json(Deleted {
+        environment_id: id,
+        status: "deleted",
+    }))
 }

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::body::Body;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Call;
@@ -14,8 +15,8 @@ use crate::sandbox::templates::Origin;
 use crate::sandbox::{Error, Result, limits};
 use crate::web::{body, json};
 
-#[derive(Deserialize)]
-struct Import {
+#[derive(Deserialize, JsonSchema)]
+pub struct Import {
     /// Each file's path, and its bytes in base64.
     files: BTreeMap<String, String>,
 }

@@ -12,19 +12,35 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::routing::{any, delete, get, post};
-use axum::{Json, Router};
-use http::StatusCode;
+use axum::{Json, routing};
 use http::request::Parts;
+use http::{Method, StatusCode};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::id::EnvironmentId;
 use super::storage::Time;
 use super::{Error, LazySandbox, Result, Sandbox, limits};
 use crate::access::Principal;
+use crate::web::openapi::{self, Operation};
+use crate::web::routing::{Router, USUAL_METHODS, any, delete, get, post, raw};
 use crate::web::{self, Problem, body};
 
 pub fn routes(sandbox: Arc<LazySandbox>) -> Router {
+    let list_suites = raw(Method::GET, suites::list, |it| {
+        let bare = it.reply_schema::<Vec<suites::Listed>>();
+        let wrapped = json!({ "type": "object", "properties": { "testSuites": bare } });
+        it.summary("The suites: a bare list, or with any filter an object")
+            .query::<suites::Filter>()
+            .replies_schema(json!({ "anyOf": [bare, wrapped] }))
+    });
+    let replicas = any(USUAL_METHODS, service::handle, |it| {
+        it.summary("A replica's own API at `services/{service}/…`, or its tools at `mcp`")
+            .at("/api/env/{id}/{path}")
+            .segments::<EnvironmentId>()
+            .opaque()
+    });
     Router::new()
         .route("/api/platform/health", get(health))
         .route("/api/platform/templates", get(templates::list))
@@ -36,30 +52,56 @@ pub fn routes(sandbox: Arc<LazySandbox>) -> Router {
             "/api/platform/templates/{id}",
             get(templates::show).delete(templates::delete),
         )
-        .route(
-            "/api/platform/testSuites",
-            get(suites::list).post(suites::create),
-        )
+        .route("/api/platform/testSuites", list_suites.post(suites::create))
         .route(
             "/api/platform/testSuites/{id}",
-            get(suites::show).delete(suites::delete),
+            raw(Method::GET, suites::show, |it| {
+                it.replies::<suites::Tests>()
+            })
+            .delete(suites::delete),
         )
         .route(
             "/api/platform/testSuites/{id}/tests",
-            post(suites::add_tests),
+            raw(Method::POST, suites::add_tests, |it| {
+                it.status("201").replies::<suites::Tests>()
+            }),
         )
-        .route("/api/platform/tests/{id}", get(suites::show_test))
+        .route(
+            "/api/platform/tests/{id}",
+            raw(Method::GET, suites::show_test, |it| {
+                it.replies::<suites::TestReply>()
+            }),
+        )
         .route("/api/platform/initEnv", post(environments::create))
         .route("/api/platform/env/{id}", delete(environments::delete))
         .route("/api/platform/startRun", post(runs::start))
-        .route("/api/platform/diffRun", post(runs::diff))
-        .route("/api/platform/evaluateRun", post(runs::evaluate))
+        .route(
+            "/api/platform/diffRun",
+            raw(Method::POST, runs::diff, |it| {
+                it.replies::<runs::Compared>()
+            }),
+        )
+        .route(
+            "/api/platform/evaluateRun",
+            raw(Method::POST, runs::evaluate, |it| {
+                it.replies::<runs::Outcome>()
+            }),
+        )
         .route("/api/platform/results", get(results::list))
-        .route("/api/platform/results/{id}", get(runs::result))
-        .route("/api/env", any(service::handle))
-        .route("/api/env/", any(service::handle))
-        .route("/api/env/{*rest}", any(service::handle))
-        .route("/sandbox/import", post(import::handle))
+        .route(
+            "/api/platform/results/{id}",
+            raw(Method::GET, runs::result, |it| it.replies::<runs::Stored>()),
+        )
+        .internal("/api/env", routing::any(service::handle))
+        .internal("/api/env/", routing::any(service::handle))
+        .route("/api/env/{*rest}", replicas)
+        .route(
+            "/sandbox/import",
+            raw(Method::POST, import::handle, |it| {
+                it.takes::<import::Import>()
+            }),
+        )
+        .sharing(Error::describe)
         .with_state(sandbox)
 }
 
@@ -72,6 +114,8 @@ struct Call {
     sandbox: Arc<Sandbox>,
     caller: Principal,
 }
+
+impl openapi::Input for Call {}
 
 impl FromRequestParts<Arc<LazySandbox>> for Call {
     type Rejection = Error;
@@ -90,6 +134,12 @@ impl FromRequestParts<Arc<LazySandbox>> for Call {
 /// The id in a path of the form `/api/platform/{kind}/{id}`.
 struct Id<T>(T);
 
+impl<T: JsonSchema> openapi::Input for Id<T> {
+    fn describe(operation: &mut Operation) {
+        operation.segments::<T>();
+    }
+}
+
 impl<T: FromStr<Err = Error>, S: Sync> FromRequestParts<S> for Id<T> {
     type Rejection = Error;
 
@@ -107,6 +157,12 @@ impl<T: FromStr<Err = Error>, S: Sync> FromRequestParts<S> for Id<T> {
 
 /// A JSON body, whatever its `Content-Type`.
 struct Input<T>(T);
+
+impl<T: JsonSchema> openapi::Input for Input<T> {
+    fn describe(operation: &mut Operation) {
+        operation.takes::<T>();
+    }
+}
 
 impl<T: DeserializeOwned + Send + 'static, S: Sync> FromRequest<S> for Input<T> {
     type Rejection = Error;

@@ -1,6 +1,7 @@
 //! `GET /results`: the newest runs, in brief.
 
 use axum::Json;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Call;
@@ -8,13 +9,14 @@ use crate::sandbox::Result;
 use crate::sandbox::id::RunId;
 use crate::sandbox::storage::{Sql, Time};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Results {
     results: Vec<Brief>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "ResultBrief")]
 struct Brief {
     run_id: RunId,
     test_name: Option<String>,

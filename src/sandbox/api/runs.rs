@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::response::Response;
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -18,15 +19,16 @@ use crate::sandbox::suites::{Suite, Test};
 use crate::sandbox::{Error, Result, Sandbox};
 use crate::web::body;
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "RunStatus")]
 enum Status {
     Running,
     Completed,
     Error,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
     env_id: EnvironmentId,
@@ -34,8 +36,9 @@ pub struct Start {
     test_suite_id: Option<SuiteId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "StartedRun")]
 pub struct Started {
     run_id: RunId,
     status: Status,
@@ -73,7 +76,7 @@ pub async fn start(
     Ok((StatusCode::CREATED, Json(started)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
     run_id: Option<RunId>,
@@ -81,9 +84,10 @@ pub struct Selector {
     before_suffix: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Compared {
+#[schemars(rename = "Comparison")]
+pub struct Compared {
     before_snapshot: String,
     after_snapshot: String,
     diff: Diff,
@@ -116,16 +120,17 @@ pub async fn diff(
     Ok(body::json(compared.await?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Evaluate {
     run_id: RunId,
     expected_output: Option<Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Outcome<'a> {
+#[schemars(rename = "Evaluation")]
+pub struct Outcome<'a> {
     run_id: RunId,
     status: Status,
     #[serde(flatten)]
@@ -133,8 +138,9 @@ struct Outcome<'a> {
     created_at: Time,
 }
 
-#[derive(Serialize)]
-struct Stored<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "RunResult")]
+pub struct Stored<'a> {
     #[serde(flatten)]
     outcome: &'a Outcome<'a>,
     diff: Option<&'a Diff>,

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::response::Response;
 use http::{StatusCode, Uri};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -18,8 +19,9 @@ use crate::sandbox::templates::Template;
 use crate::sandbox::{Error, Result, Sandbox};
 use crate::web::{self, body};
 
-#[derive(Serialize)]
-struct TestReply<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Test")]
+pub struct TestReply<'a> {
     id: TestId,
     name: &'a str,
     prompt: &'a str,
@@ -27,8 +29,10 @@ struct TestReply<'a> {
     kind: &'a str,
     seed_template: &'a str,
     impersonate_user_id: Option<&'a str>,
+    #[schemars(with = "serde_json::Value")]
     expected_output: &'a RawValue,
     #[serde(rename = "expectedOutput")]
+    #[schemars(with = "serde_json::Value")]
     respelled: &'a RawValue,
     created_at: Time,
     updated_at: Time,
@@ -52,8 +56,8 @@ impl<'a> TestReply<'a> {
     }
 }
 
-#[derive(Serialize)]
-struct Tests<'a> {
+#[derive(Serialize, JsonSchema)]
+pub struct Tests<'a> {
     #[serde(flatten)]
     suite: Option<&'a Suite>,
     tests: Vec<TestReply<'a>>,
@@ -66,8 +70,8 @@ fn tests_to_json(suite: Option<&Suite>, tests: &[Test]) -> Result<Vec<u8>> {
     })
 }
 
-#[derive(Deserialize)]
-struct Filter {
+#[derive(Deserialize, JsonSchema)]
+pub struct Filter {
     name: Option<String>,
     id: Option<SuiteId>,
     visibility: Option<Visibility>,
@@ -84,8 +88,9 @@ impl Filter {
     }
 }
 
-#[derive(Serialize)]
-struct Listed {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ListedSuite")]
+pub struct Listed {
     id: SuiteId,
     name: String,
     description: String,
@@ -141,7 +146,7 @@ pub async fn show_test(call: Call, Id(id): Id<TestId>) -> Result<Response> {
     Ok(body::json(to_json(&TestReply::of(&test)?)?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Item {
     name: String,
@@ -154,7 +159,7 @@ pub struct Item {
     impersonate_user_id: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Create {
     name: String,
     description: String,
@@ -192,7 +197,7 @@ pub async fn create(
     Ok((StatusCode::CREATED, Json(created.await?)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AddTests {
     tests: Vec<Item>,
@@ -222,7 +227,15 @@ pub async fn add_tests(
     Ok((StatusCode::CREATED, body::json(added.await?)))
 }
 
-pub async fn delete(Call { sandbox, caller }: Call, Id(id): Id<SuiteId>) -> Result<Json<Value>> {
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "DeletedSuite")]
+pub struct Deleted {
+    test_suite_id: SuiteId,
+    status: &'static str,
+}
+
+pub async fn delete(Call { sandbox, caller }: Call, Id(id): Id<SuiteId>) -> Result<Json<Deleted>> {
     let deleted = sandbox.work(move |sandbox| {
         let db = sandbox.storage.wait();
         Suite::owned(&db, &caller, id)?;
@@ -230,7 +243,10 @@ pub async fn delete(Call { sandbox, caller }: Call, Id(id): Id<SuiteId>) -> Resu
         sandbox.bases.collect(&db)
     });
     deleted.await?;
-    Ok(Json(json!({ "testSuiteId": id, "status": "deleted" })))
+    Ok(Json(Deleted {
+        test_suite_id: id,
+        status: "deleted",
+    }))
 }
 
 /// Makes a test of each item, or names the first that is faulty.

@@ -1,8 +1,8 @@
 //! `/api/platform/templates`.
 
 use axum::Json;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::{Call, Id, Input};
 use crate::sandbox::id::{EnvironmentId, TemplateId};
@@ -11,7 +11,8 @@ use crate::sandbox::storage::Visibility;
 use crate::sandbox::templates::Template;
 use crate::sandbox::{Error, Result};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Template")]
 struct Summary {
     id: TemplateId,
     service: &'static str,
@@ -38,7 +39,8 @@ impl From<Template> for Summary {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Templates")]
 pub struct List {
     templates: Vec<Summary>,
 }
@@ -52,8 +54,9 @@ pub async fn list(Call { sandbox, caller }: Call) -> Result<Json<List>> {
     }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "DetailedTemplate")]
 pub struct Detail {
     #[serde(flatten)]
     summary: Summary,
@@ -71,7 +74,7 @@ pub async fn show(call: Call, Id(id): Id<TemplateId>) -> Result<Json<Detail>> {
     }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Create {
     environment_id: EnvironmentId,
@@ -83,8 +86,9 @@ pub struct Create {
 }
 
 /// One SDK reads the first two fields, and the other the rest.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "CreatedTemplate")]
 pub struct Created {
     template_id: TemplateId,
     template_name: String,
@@ -124,7 +128,18 @@ pub async fn create(call: Call, Input(input): Input<Create>) -> Result<Json<Crea
     }))
 }
 
-pub async fn delete(Call { sandbox, caller }: Call, Id(id): Id<TemplateId>) -> Result<Json<Value>> {
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "DeletedTemplate")]
+pub struct Deleted {
+    template_id: TemplateId,
+    status: &'static str,
+}
+
+pub async fn delete(
+    Call { sandbox, caller }: Call,
+    Id(id): Id<TemplateId>,
+) -> Result<Json<Deleted>> {
     let deleted = sandbox.work(move |sandbox| {
         let db = sandbox.storage.wait();
         let template = Template::load(&db, id)?;
@@ -133,5 +148,8 @@ pub async fn delete(Call { sandbox, caller }: Call, Id(id): Id<TemplateId>) -> R
         sandbox.bases.collect(&db)
     });
     deleted.await?;
-    Ok(Json(json!({ "templateId": id, "status": "deleted" })))
+    Ok(Json(Deleted {
+        template_id: id,
+        status: "deleted",
+    }))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use super::spec::{Assertion, Condition, Kind};
 use super::{Fault, Result, Spec, excerpt};
 use crate::sandbox::rows::{Diff, Entry, Row, Update};
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict<'a> {
     passed: bool,
@@ -19,7 +20,7 @@ pub struct Verdict<'a> {
     unexpected_changes: Vec<Change<'a>>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 struct Score {
     passed: usize,
     total: usize,
@@ -37,7 +38,8 @@ impl From<Fault> for Verdict<'_> {
 }
 
 /// A row as the diff shows it, with the kind of its change.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "UnexpectedChange")]
 struct Change<'a> {
     #[serde(rename = "__diff_type__")]
     kind: Kind,
@@ -47,7 +49,7 @@ struct Change<'a> {
     selected: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Rows<'a> {
     One(&'a Entry),

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -32,8 +33,9 @@ pub(super) struct Assertion {
     pub wording: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, serde::Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "DiffType")]
 pub(super) enum Kind {
     Added,
     Removed,

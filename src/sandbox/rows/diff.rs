@@ -3,11 +3,12 @@
 use std::hash::{Hash, Hasher};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::{Overlay, Row};
 
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(Clone, Default, serde::Serialize, JsonSchema)]
 pub struct Diff {
     pub inserts: Vec<Entry>,
     pub updates: Vec<Update>,
@@ -15,14 +16,20 @@ pub struct Diff {
 }
 
 /// A row that was made or removed.
-#[derive(Clone)]
+#[derive(Clone, JsonSchema)]
+#[schemars(with = "Columns", rename = "Row")]
 pub struct Entry(pub Row);
 
-#[derive(Clone)]
+/// A row that was changed. Like a whole row, it is written with its `__table__`.
+#[derive(Clone, JsonSchema)]
 pub struct Update {
+    #[schemars(with = "Columns")]
     pub before: Row,
+    #[schemars(with = "Columns")]
     pub after: Row,
 }
+
+type Columns = serde_json::Map<String, serde_json::Value>;
 
 impl Diff {
     pub fn since(overlay: &Overlay, position: usize) -> Self {

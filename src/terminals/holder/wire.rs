@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use bytes::{Buf, Bytes, BytesMut};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -100,7 +101,8 @@ pub struct Status {
     pub active_at: Option<i64>,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[schemars(rename = "Screen")]
 pub struct Picture {
     pub text: String,
     pub scrollback: String,

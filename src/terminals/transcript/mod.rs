@@ -10,6 +10,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -121,11 +122,13 @@ pub fn follow(agent: Agent, file: &Path, offset: u64) -> io::Result<(Vec<Located
     Ok((events, end))
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
+#[schemars(rename = "TranscriptEntry")]
 pub struct Entry {
     pub role: &'static str,
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub timestamp: Option<DateTime<Utc>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -140,7 +143,8 @@ pub struct Entry {
     pub offset: u64,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "Transcript")]
 pub struct Page {
     pub tail: VecDeque<Entry>,
     pub before: Option<u64>,
