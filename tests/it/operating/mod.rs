@@ -2,4 +2,5 @@
 
 mod backup;
 mod monitoring;
+mod quick_start;
 mod setup;
