@@ -97,6 +97,6 @@ async fn a_result_shows_its_diff() {
 #[tokio::test]
 #[ignore = "needs scripts/test-console"]
 async fn a_terminal_is_started_typed_in_and_closed() {
-    let node = sapwood().start().await;
-    drive("terminals", &node, json!({})).await;
+    let deck = crate::terminals::deck::Deck::start().await;
+    drive("terminals", &deck, json!({})).await;
 }

@@ -2,7 +2,7 @@
 
 mod access;
 mod agents;
-mod deck;
+pub mod deck;
 mod model;
 mod shells;
 mod stand_ins;
