@@ -48,7 +48,7 @@ struct Link {
 }
 
 enum Way {
-    Direct(McpConnection, HeaderMap),
+    Direct(Box<McpConnection>, HeaderMap),
     Mesh(Target),
 }
 
@@ -73,11 +73,9 @@ impl Server {
                     let (name, outbound) =
                         (&self.details.profile.name, platform.outbound.guarded());
                     let is_legacy = address.connection_type == Transport::Sse;
-                    let bridge = &platform.bridge;
-                    Way::Direct(
-                        bridge.connect_mcp(name, &source, &outbound, is_legacy),
-                        fields,
-                    )
+                    let connection =
+                        (platform.bridge).connect_mcp(name, &source, &outbound, is_legacy);
+                    Way::Direct(connection.into(), fields)
                 }
             },
             secrets: Redactor::of(&address),

@@ -56,9 +56,8 @@ fn from_fields(fields: &Map<String, Value>) -> Value {
         match field {
             Value::String(kind) => *field = json!({ "type": kind }),
             Value::Object(field) if field.get("required").is_some_and(Value::is_boolean) => {
-                if field.shift_remove("required") == Some(true.into()) {
-                    required.push(name.clone());
-                }
+                let is_required = field.shift_remove("required") == Some(true.into());
+                required.extend(is_required.then(|| name.clone()));
             }
             _ => {}
         }
