@@ -55,7 +55,9 @@ fn document(entries: &[Entry]) -> Value {
             }
             id = format!("{id}_{}", segment.trim_matches(['{', '}']));
         }
-        object["operationId"] = id.into();
+        if object.get("operationId").is_none() {
+            object["operationId"] = id.into();
+        }
         object["tags"] = json!([tag]);
         object["x-class"] = format!("{class:?}").to_lowercase().into();
         object["security"] = security(class, &path);

@@ -6,6 +6,7 @@ use serde::Deserialize;
 /// Text that must not be printed or sent by accident: it can be read from JSON but not written.
 #[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(description = "A secret.", extend("writeOnly" = true))]
 pub struct Secret(String);
 
 impl Secret {

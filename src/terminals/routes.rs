@@ -10,7 +10,6 @@ use axum::response::Response;
 use http::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::batch::{Batch, Report};
 use super::error::{Error, Result};
@@ -70,7 +69,9 @@ pub fn all(terminals: Arc<Terminals>) -> Router {
     let (served, _) = api.clone().with_state(terminals.clone()).into_parts();
     let mcp = move |asker: Owner, request: Request| tools::serve(served.clone(), asker, request);
     let mcp = any(&[Method::POST], mcp, |it| {
-        it.summary("The same operations as MCP tools").json_rpc()
+        it.summary("The same operations as MCP tools")
+            .id("terminals_mcp")
+            .json_rpc()
     });
     api.route(TERMINALS_ROUTE, mcp)
         .sharing(Error::describe)
@@ -143,10 +144,17 @@ async fn show(State(terminals): Ctx, Open(session): Open) -> Json<View> {
     Json(terminals.view(&session))
 }
 
-async fn close(State(terminals): Ctx, Open(session): Open) -> Reply<Value> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "DeletedTerminal")]
+struct Deleted {
+    deleted: String,
+}
+
+async fn close(State(terminals): Ctx, Open(session): Open) -> Reply<Deleted> {
     let life = terminals.halt(&session).await?;
     terminals.shelve(&session, life).await?;
-    Ok(Json(json!({ "deleted": session.id })))
+    let deleted = session.id.to_string();
+    Ok(Json(Deleted { deleted }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -371,7 +379,7 @@ async fn reopen(State(terminals): Ctx, asker: Owner, named: Named) -> Reply<View
     Ok(Json(terminals.view(&session)))
 }
 
-async fn forget(State(terminals): Ctx, asker: Owner, named: Named) -> Reply<Value> {
+async fn forget(State(terminals): Ctx, asker: Owner, named: Named) -> Reply<Deleted> {
     terminals.forget(asker, &named.id).await?;
-    Ok(Json(json!({ "deleted": named.id })))
+    Ok(Json(Deleted { deleted: named.id }))
 }

@@ -17,7 +17,7 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::id::EnvironmentId;
 use super::storage::Time;
@@ -105,8 +105,20 @@ pub fn routes(sandbox: Arc<LazySandbox>) -> Router {
         .with_state(sandbox)
 }
 
-async fn health() -> Json<Value> {
-    Json(json!({ "status": "healthy", "service": "diff-the-universe", "time": Time::now() }))
+#[derive(serde::Serialize, JsonSchema)]
+#[schemars(rename = "SandboxHealth")]
+struct Health {
+    status: &'static str,
+    service: &'static str,
+    time: Time,
+}
+
+async fn health() -> Json<Health> {
+    Json(Health {
+        status: "healthy",
+        service: "diff-the-universe",
+        time: Time::now(),
+    })
 }
 
 /// The sandboxes, and who is calling.

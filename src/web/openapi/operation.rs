@@ -44,6 +44,7 @@ impl Schemas {
 pub struct Operation {
     schemas: Schemas,
     path: String,
+    id: Option<&'static str>,
     summary: Option<&'static str>,
     /// The schemas of the path's parameters, in order. One that has none is text.
     segments: Vec<Value>,
@@ -63,6 +64,12 @@ impl Operation {
             path: pattern.replace("{*", "{"),
             ..Self::default()
         }
+    }
+
+    /// For a closure, which has no name to make one from.
+    pub fn id(&mut self, id: &'static str) -> &mut Self {
+        self.id = Some(id);
+        self
     }
 
     pub fn summary(&mut self, text: &'static str) -> &mut Self {
@@ -226,6 +233,9 @@ impl Operation {
             |(name, schema)| json!({"name": name, "in": "path", "required": true, "schema": schema}),
         );
         let mut object = json!({ "parameters": in_path.chain(self.parameters).collect::<Value>() });
+        if let Some(id) = self.id {
+            object["operationId"] = id.into();
+        }
         if let Some(summary) = self.summary {
             object["summary"] = summary.into();
         }

@@ -29,7 +29,7 @@ def wait_for_document() -> dict[str, Any]:
             time.sleep(0.1)
 
 
-def furnish(session: requests.Session) -> dict[str, str]:
+def furnish(session: requests.Session) -> dict[str, object]:
     """Makes one of each thing that the API keeps, and returns their ids for hooks.py."""
     known = {}
 
@@ -56,8 +56,11 @@ def furnish(session: requests.Session) -> dict[str, str]:
     environment = make("environmentId", "/api/platform/initEnv", templateId=template["id"])
     run = make("runId", "/api/platform/startRun", envId=environment)
     return known | {
+        "amount": "1",
+        "definition": definition,
         "env": environment,
         "envId": environment,
+        "principalId": "sample",
         "results": run,
         "service": template["service"],
         "templateId": template["id"],
@@ -66,6 +69,7 @@ def furnish(session: requests.Session) -> dict[str, str]:
         "tests": suite["tests"][0]["id"],
         "testSuiteId": suite["id"],
         "testSuites": suite["id"],
+        "value": "not a real key",
     }
 
 
@@ -80,7 +84,7 @@ def check(binary: str, folder: Path, arguments: list[str]) -> int:
     session.headers["Authorization"] = f"Bearer {key}"
     environment = {
         "HOME": str(folder),
-        "KNOWN_IDS": json.dumps(furnish(session)),
+        "KNOWN_VALUES": json.dumps(furnish(session)),
         "SCHEMATHESIS_HOOKS": str(HERE / "hooks.py"),
     }
     command = [

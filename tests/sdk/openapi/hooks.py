@@ -6,8 +6,8 @@ import zlib
 
 import schemathesis
 
-# Ids by the name of the field that takes them. A path's `{id}` is known by the segment before it.
-KNOWN = json.loads(os.environ["KNOWN_IDS"])
+# Good values, by the field that takes them. A path's `{id}` is known by the segment before it.
+KNOWN = json.loads(os.environ["KNOWN_VALUES"])
 
 
 @schemathesis.hook
@@ -17,11 +17,18 @@ def before_call(context: object, case: schemathesis.Case, kwargs: object) -> Non
     for name in ("modelProvider", "modelBaseUrl", "modelApiKey"):
         body.pop(name, None)
 
-    parts = (case.path_parameters or {}, case.query or {}, body)
-    if case.method == "DELETE" or zlib.crc32(ascii(parts).encode()) % 4 == 0:
+    path = case.path_parameters or {}
+    if case.method == "DELETE":
+        # schemathesis learns ids from replies, and would soon have deleted all the known things.
+        path.update({name: "spared" for name, value in path.items() if value in KNOWN.values()})
+        return
+
+    parts = (path, case.query or {}, body)
+    if zlib.crc32(ascii(parts).encode()) % 4 == 0:
         return
     kind = case.path.partition("/{id}")[0].rpartition("/")[2]
     for part in parts:
         for name, value in part.items():
-            if isinstance(value, str):
-                part[name] = KNOWN.get(kind if name == "id" else name, value)
+            known = KNOWN.get(kind if name == "id" else name)
+            if known and type(known) is type(value):
+                part[name] = known
