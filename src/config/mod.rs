@@ -104,6 +104,7 @@ settings! {
     "embeddings" => embeddings: Embeddings = Embeddings::Hub,
     "chains" => chains: BTreeMap<ChainId, ChainConfig> = BTreeMap::new(),
     "max_concurrent_jobs" => max_concurrent_jobs: u16 = 256,
+    "work_quota" => work_quota: u32 = 100_000,
     "rate_limit" => rate_limit: u32 = 120,
     "model" => model: Option<DefaultModel> = None,
     "providers" => providers: BTreeMap<Provider, Account> = BTreeMap::new(),

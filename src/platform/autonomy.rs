@@ -192,11 +192,12 @@ async fn alter(
     agent: &AgentId,
     change: impl FnOnce(&mut Heartbeat) -> Result<()>,
 ) -> Result<Heartbeat> {
-    agents::owned(platform, actor, agent).await?;
+    let owner = agents::owned(platform, actor, agent).await?.owner;
     let job = Job {
         id: agent,
         kind: Kind::Heartbeat,
         agent: Some(agent),
+        owner: &owner,
         priority: 0,
     };
     // Queueing the job also locks it. Its handler works out when it is really due.

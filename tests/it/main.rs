@@ -12,6 +12,8 @@
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `sandbox` (some) | Python 3.11; `scripts/test-sandbox` installs the clients and runs them |
 //! | `terminals::agents` | root, `ip`, `curl` and `TERMINAL_AGENTS`; `scripts/test-terminals` installs the agents and runs it |
+//! | `platform::cluster` | PostgreSQL; `scripts/test-postgres` starts a server and runs it |
+//! | `platform::clock` | libfaketime |
 //! | `examples` | Python 3.11 |
 //! | `streams::slow` | two minutes |
 //! | `axl` | `AXL_BIN`: an AXL node |

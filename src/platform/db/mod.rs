@@ -9,6 +9,7 @@
 mod bus;
 mod locks;
 mod postgres;
+mod room;
 mod sqlite;
 mod value;
 
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 
 pub use self::bus::{Bus, Notice, Subscription};
 pub use self::locks::{Lock, Locks};
+pub use self::room::Room;
 pub use self::value::{Column, FromRow, Json, Param, Value};
 use super::api::{Error, Result};
 use crate::part::Context;
@@ -100,8 +102,8 @@ impl Sql for Db {
     async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Rows, u64)> {
         let values = value::encode(params)?;
         match self {
-            Self::Sqlite(database) => sqlite::run(&*database.hold().await, sql, &values),
-            Self::Postgres(server) => Box::pin(server.run(sql, &values)).await,
+            Self::Sqlite(database) => sqlite::run(&*database.hold().await, sql, &values, Room::ANY),
+            Self::Postgres(server) => Box::pin(server.run(sql, &values, Room::ANY)).await,
         }
     }
 }
@@ -110,7 +112,7 @@ impl Sql for Transaction {
     async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Rows, u64)> {
         let values = value::encode(params)?;
         match self {
-            Self::Sqlite(held) => sqlite::run(&held.lock(), sql, &values),
+            Self::Sqlite(held) => sqlite::run(&held.lock(), sql, &values, Room::ANY),
             Self::Postgres(transaction) => Box::pin(transaction.run(sql, &values)).await,
         }
     }
@@ -120,7 +122,11 @@ impl Db {
     pub async fn begin(&self) -> Result<Transaction> {
         let transaction = match self {
             Self::Sqlite(database) => Transaction::Sqlite(database.hold().await.into()),
-            Self::Postgres(server) => Transaction::Postgres(Box::pin(server.lend()).await?.into()),
+            Self::Postgres(server) => {
+                return Ok(Transaction::Postgres(
+                    Box::pin(server.begin()).await?.into(),
+                ));
+            }
         };
         transaction.execute("BEGIN", &[]).await?;
         Ok(transaction)
@@ -133,12 +139,33 @@ impl Db {
         sql: &str,
         params: Params<'_>,
     ) -> Result<Vec<T>> {
-        let Self::Sqlite(database) = self else {
-            return self.all(sql, params).await;
-        };
+        self.all_within(sql, params, Room::ANY).await
+    }
+
+    /// Like [`Self::all_long`], for a list of rows whose size users choose.
+    pub async fn page<T: FromRow + Send + 'static>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+    ) -> Result<Vec<T>> {
+        self.all_within(sql, params, Room::PAGE).await
+    }
+
+    async fn all_within<T: FromRow + Send + 'static>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        room: Room,
+    ) -> Result<Vec<T>> {
         let (sql, values) = (sql.to_owned(), value::encode(params)?);
+        let database = match self {
+            Self::Sqlite(database) => database,
+            Self::Postgres(server) => {
+                return decode(Box::pin(server.run(&sql, &values, room)).await?.0);
+            }
+        };
         let work = database.with_long(move |connection| {
-            Ok(sqlite::run(connection, &sql, &values).and_then(|(rows, _)| decode(rows)))
+            Ok(sqlite::run(connection, &sql, &values, room).and_then(|(rows, _)| decode(rows)))
         });
         work.await.map_err(crate::web::Problem::from)?
     }

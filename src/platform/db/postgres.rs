@@ -14,7 +14,7 @@ use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{AsyncMessage, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Bus, FORMAT, Rows, Value};
+use super::{Bus, FORMAT, Room, Rows, Value};
 use crate::config::Secret;
 use crate::part::Context;
 use crate::platform::api::{Error, Result};
@@ -76,6 +76,8 @@ fn configure(url: &Secret) -> anyhow::Result<Config> {
         });
     }
     config.connect_timeout(PATIENCE).keepalives_idle(PATIENCE);
+    // Keepalives do not cover a statement that the server has yet to acknowledge.
+    config.tcp_user_timeout(3 * PATIENCE);
     Ok(config)
 }
 
@@ -100,14 +102,23 @@ async fn migrate(mut connection: Object) -> anyhow::Result<()> {
 }
 
 impl Server {
-    pub async fn run(&self, sql: &str, values: &[Value]) -> Result<(Rows, u64)> {
-        run(&self.pool.get().await.map_err(unreachable)?, sql, values).await
+    pub async fn run(&self, sql: &str, values: &[Value], room: Room) -> Result<(Rows, u64)> {
+        run(
+            &self.pool.get().await.map_err(unreachable)?,
+            sql,
+            values,
+            room,
+        )
+        .await
     }
 
-    pub async fn lend(&self) -> Result<Transaction> {
-        Ok(Transaction(Some(
-            self.pool.get().await.map_err(unreachable)?,
-        )))
+    pub async fn begin(&self) -> Result<Transaction> {
+        let transaction = Transaction(Some(self.pool.get().await.map_err(unreachable)?));
+        // A node that freezes or is cut off in a transaction would otherwise keep its rows locked,
+        // and its jobs from being taken over, until the server found the connection dead.
+        let begin = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '8s'";
+        let begun = transaction.connection().batch_execute(begin).await;
+        begun.map(|()| transaction).map_err(failure)
     }
 
     pub async fn session(&self) -> Result<Arc<Client>> {
@@ -175,8 +186,11 @@ pub struct Transaction(Option<Object>);
 
 impl Transaction {
     pub async fn run(&self, sql: &str, values: &[Value]) -> Result<(Rows, u64)> {
-        let connection = self.0.as_ref().expect("taken only at the end");
-        run(connection, sql, values).await
+        run(self.connection(), sql, values, Room::ANY).await
+    }
+
+    fn connection(&self) -> &Object {
+        self.0.as_ref().expect("taken only at the end")
     }
 
     pub fn give_back(mut self) {
@@ -196,18 +210,23 @@ impl Drop for Transaction {
     }
 }
 
-async fn run(connection: &Object, sql: &str, values: &[Value]) -> Result<(Rows, u64)> {
-    let query = async {
-        let statement = connection.prepare_cached(sql).await?;
-        let mut found = std::pin::pin!(connection.query_raw(&statement, values).await?);
-        let mut rows = Vec::new();
-        while let Some(row) = found.try_next().await? {
-            let values = (0..row.len()).map(|at| row.try_get(at));
-            rows.push(values.collect::<Result<_, _>>()?);
-        }
-        Ok((rows, found.rows_affected().unwrap_or(0)))
-    };
-    query.await.map_err(failure)
+async fn run(
+    connection: &Object,
+    sql: &str,
+    values: &[Value],
+    mut room: Room,
+) -> Result<(Rows, u64)> {
+    let statement = connection.prepare_cached(sql).await.map_err(failure)?;
+    let found = connection.query_raw(&statement, values).await;
+    let mut found = std::pin::pin!(found.map_err(failure)?);
+    let mut rows = Vec::new();
+    while let Some(row) = found.try_next().await.map_err(failure)? {
+        let values = (0..row.len()).map(|at| row.try_get(at).map_err(failure));
+        let values: Vec<Value> = values.collect::<Result<_>>()?;
+        room.admit_row(&values)?;
+        rows.push(values);
+    }
+    Ok((rows, found.rows_affected().unwrap_or(0)))
 }
 
 pub fn failure(error: tokio_postgres::Error) -> Error {

@@ -3,7 +3,7 @@ use std::path::Path;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ToSql, ffi};
 
-use super::{FORMAT, Rows, Value};
+use super::{FORMAT, Room, Rows, Value};
 use crate::platform::api::{Error, Result};
 use crate::store::{Database, StoreError};
 use crate::web::Problem;
@@ -14,27 +14,37 @@ pub fn open(path: &Path) -> anyhow::Result<Database> {
     Database::open(path, &Vec::from_iter(FORMAT.iter().map(translate)))
 }
 
-pub fn run(connection: &Connection, sql: &str, values: &[Value]) -> Result<(Rows, u64)> {
+pub fn run(
+    connection: &Connection,
+    sql: &str,
+    values: &[Value],
+    mut room: Room,
+) -> Result<(Rows, u64)> {
     // One user at a time has the whole database, so there are no rows to lock.
     let sql = sql.replace("FOR UPDATE SKIP LOCKED", "");
     let sql = sql.replace("FOR UPDATE", "").replace('$', "?");
-    let query = || {
-        let mut statement = connection.prepare_cached(&sql)?;
-        let width = statement.column_count();
-        let rows = statement.query_map(rusqlite::params_from_iter(values), |row| {
-            (0..width).map(|at| row.get_ref(at).map(read)).collect()
-        })?;
-        Ok((rows.collect::<Result<_, _>>()?, connection.changes()))
-    };
-    query().map_err(|error: rusqlite::Error| {
-        match error.sqlite_error().map(|error| error.extended_code) {
-            Some(ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY) => {
-                super::duplicate()
-            }
-            Some(ffi::SQLITE_CONSTRAINT_FOREIGNKEY) => super::dangling(),
-            _ => Error::from(Problem::from(StoreError::from(error))),
+    let mut statement = connection.prepare_cached(&sql).map_err(failure)?;
+    let width = statement.column_count();
+    let found = statement.query_map(rusqlite::params_from_iter(values), |row| {
+        (0..width).map(|at| row.get_ref(at).map(read)).collect()
+    });
+    let mut rows = Rows::new();
+    for row in found.map_err(failure)? {
+        let row: Vec<Value> = row.map_err(failure)?;
+        room.admit_row(&row)?;
+        rows.push(row);
+    }
+    Ok((rows, connection.changes()))
+}
+
+fn failure(error: rusqlite::Error) -> Error {
+    match error.sqlite_error().map(|error| error.extended_code) {
+        Some(ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY) => {
+            super::duplicate()
         }
-    })
+        Some(ffi::SQLITE_CONSTRAINT_FOREIGNKEY) => super::dangling(),
+        _ => Error::from(Problem::from(StoreError::from(error))),
+    }
 }
 
 fn read(value: ValueRef<'_>) -> Value {

@@ -1,5 +1,6 @@
 //! Runs: an agent's model and tools at work on a session, until the model answers in text.
 
+mod call_keys;
 mod digest;
 mod feed;
 mod input;
@@ -67,6 +68,8 @@ pub struct Order {
     pub depth: u32,
     /// The session that a new one is the child of.
     pub parent: Option<SessionId>,
+    /// The same for each attempt at this run. Its tool calls get idempotency keys from it.
+    pub key: Option<String>,
 }
 
 impl Order {
@@ -82,6 +85,7 @@ impl Order {
             tools: tools::Selection::default(),
             depth: 0,
             parent: None,
+            key: None,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use super::call_keys::CallKeys;
 use super::digest::Aside;
 use super::feed::{Event, Feed};
 use super::window::{self, Window};
@@ -44,6 +45,7 @@ pub struct Work {
     usage: Usage,
     unsaved_usage: Vec<usage::Event>,
     tools_used: Vec<ToolUse>,
+    call_keys: CallKeys,
 }
 
 impl Work {
@@ -68,6 +70,7 @@ impl Work {
             usage: Usage::default(),
             unsaved_usage: Vec::new(),
             tools_used: Vec::new(),
+            call_keys: CallKeys::default(),
             order,
             run,
             model,
@@ -240,8 +243,10 @@ impl Work {
         let calls = self.conversation.amend(1)[0].calls.clone();
         let feed = self.run.feed.clone();
         let answer = |(at, call)| {
-            let (invocation, feed) = (&invocation, &feed);
-            async move { (at, use_tool(toolbox, invocation, feed, call).await) }
+            let (mut by, feed) = (invocation.clone(), &feed);
+            let key = self.order.key.as_deref();
+            by.idempotency_key = key.map(|key| self.call_keys.next(key, &call));
+            async move { (at, use_tool(toolbox, &by, feed, call).await) }
         };
         let uses = Vec::from_iter(calls.into_iter().enumerate().map(answer));
         let mut uses = stream::iter(uses).buffer_unordered(MAX_CALLS_AT_ONCE);

@@ -7,6 +7,9 @@ use crate::platform::api::{Error, Result, Time};
 
 const MAX_LENGTH: usize = 512;
 
+/// The year 10000. At the very end of its calendar, chrono panics on a zone's offset.
+const END_OF_TIME: Time = Time(253_402_300_800_000);
+
 pub struct Cron {
     pattern: croner::Cron,
     zone: Tz,
@@ -54,6 +57,7 @@ impl Cron {
 
     /// The first slot that is later than `time`.
     pub fn after(&self, time: Time) -> Result<Time> {
+        let time = time.min(END_OF_TIME);
         let second = Time(time.0 - time.0.rem_euclid(1000));
         let local = second.to_utc().with_timezone(&self.zone);
         match self.pattern.find_next_occurrence(&local, false) {

@@ -1,6 +1,6 @@
 //! Claims due jobs and runs them. With SQLite and nothing running, it sleeps until the next is due.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +18,10 @@ use crate::platform::{Platform, autonomy, tasks, workflows};
 
 /// Small enough that the nodes on a database share a burst.
 const MAX_CLAIM: usize = 32;
+
+/// A principal holds at most this many slots for each that is free. Nothing is preempted, so some
+/// must be left for whoever comes next.
+const HELD_PER_FREE: usize = 3;
 
 /// How often a node checks on the jobs that it runs, without having had a notice.
 const REVIEW: Duration = Duration::from_secs(1);
@@ -41,6 +45,7 @@ pub fn start(platform: &Arc<Platform>) {
         standing,
         handlers: JoinSet::new(),
         held: HashMap::new(),
+        last_served: String::new(),
         review_at: Instant::now(),
         is_review_owed: true,
     };
@@ -55,12 +60,15 @@ struct Dispatcher {
     handlers: JoinSet<()>,
     /// By lease.
     held: HashMap<i64, Held>,
+    /// Principals take turns, in the order of their ids.
+    last_served: String,
     review_at: Instant,
     /// A review follows the last handler too, in case that failed to release its job.
     is_review_owed: bool,
 }
 
 struct Held {
+    owner: Arc<str>,
     handler: AbortHandle,
     pokes: watch::Sender<i64>,
 }
@@ -113,9 +121,7 @@ impl Dispatcher {
             self.review().await?;
         }
         let next_due = self.promote().await?;
-        while self.claim().await? == MAX_CLAIM {
-            tokio::task::yield_now().await;
-        }
+        self.fill_slots().await?;
         let due = next_due.map(|time| Instant::now() + time.since(Time::now()).min(MAX_SLEEP));
         let review = self.is_review_owed.then_some(self.review_at);
         Ok(due.into_iter().chain(review).min())
@@ -170,9 +176,39 @@ impl Dispatcher {
         }
     }
 
-    async fn claim(&mut self) -> Result<usize> {
-        let slots = usize::from(self.platform.config().max_concurrent_jobs);
-        let room = slots.saturating_sub(self.held.len()).min(MAX_CLAIM);
+    fn free_slots(&self) -> usize {
+        usize::from(self.platform.config().max_concurrent_jobs).saturating_sub(self.held.len())
+    }
+
+    async fn fill_slots(&mut self) -> Result<()> {
+        let next = "SELECT coalesce(
+            (SELECT owner FROM jobs WHERE state = 'ready' AND owner > $1 ORDER BY owner LIMIT 1),
+            (SELECT owner FROM jobs WHERE state = 'ready' ORDER BY owner LIMIT 1))";
+        let (mut after, mut passed) = (self.last_served.clone(), HashSet::new());
+        while self.free_slots() > 0 {
+            let owner: Option<Option<String>> = self.platform.db.first(next, &[&after]).await?;
+            let Some(owner) = owner.flatten() else { break };
+            match self.claim(owner.as_str().into()).await? {
+                0 if !passed.insert(owner.clone()) => break,
+                0 => {}
+                count => {
+                    self.last_served.clone_from(&owner);
+                    passed.clear();
+                    if count == MAX_CLAIM {
+                        tokio::task::yield_now().await;
+                    }
+                }
+            }
+            after = owner;
+        }
+        Ok(())
+    }
+
+    /// Starts as many of the owner's due jobs as its share allows, and gives their number.
+    async fn claim(&mut self, owner: Arc<str>) -> Result<usize> {
+        let held = self.held.values().filter(|it| it.owner == owner).count();
+        let room = (HELD_PER_FREE * self.free_slots()).saturating_sub(held);
+        let room = room.div_ceil(HELD_PER_FREE + 1).min(MAX_CLAIM);
         if room == 0 {
             return Ok(0);
         }
@@ -182,13 +218,16 @@ impl Dispatcher {
         };
         let claim = format!(
             "WITH chosen AS MATERIALIZED (
-                SELECT id FROM jobs WHERE state = 'ready'
+                SELECT id FROM jobs WHERE state = 'ready' AND owner = $3
                 ORDER BY priority DESC, due_at, id LIMIT $2 FOR UPDATE SKIP LOCKED)
             UPDATE jobs SET state = 'held', holder = $1, lease = {lease}
             WHERE id IN (SELECT id FROM chosen) RETURNING priority, id, kind, lease, pokes"
         );
-        let mut jobs: Vec<(i64, String, Json<Kind>, i64, i64)> =
-            self.platform.db.all(&claim, &[&self.holder, &room]).await?;
+        let mut jobs: Vec<(i64, String, Json<Kind>, i64, i64)> = self
+            .platform
+            .db
+            .all(&claim, &[&self.holder, &room, &owner])
+            .await?;
         jobs.sort_by(|one, other| other.0.cmp(&one.0).then_with(|| one.1.cmp(&other.1)));
         let count = jobs.len();
         for (_, id, Json(kind), token, claimed_at) in jobs {
@@ -201,7 +240,15 @@ impl Dispatcher {
             let handler =
                 self.handlers
                     .spawn(handle(self.platform.clone(), kind, lease, claimed_at));
-            self.held.insert(token, Held { handler, pokes });
+            let owner = owner.clone();
+            self.held.insert(
+                token,
+                Held {
+                    owner,
+                    handler,
+                    pokes,
+                },
+            );
             self.is_review_owed = true;
         }
         Ok(count)

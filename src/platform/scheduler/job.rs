@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::platform::Platform;
 use crate::platform::agents::AgentId;
-use crate::platform::api::{Result, Time};
+use crate::platform::api::{Owner, Result, Time};
 use crate::platform::db::{Json, Params, Sql, Transaction};
 
 /// A job may have become due, or due sooner.
@@ -26,6 +26,8 @@ pub struct Job<'a> {
     pub kind: Kind,
     /// The job goes when this agent is deleted.
     pub agent: Option<&'a AgentId>,
+    pub owner: &'a Owner,
+    /// Among its owner's jobs.
     pub priority: i64,
 }
 
@@ -41,7 +43,7 @@ impl Job<'_> {
     /// A job that is running is poked instead.
     pub async fn queue(&self, transaction: &Transaction, due_at: Time) -> Result<()> {
         let queue = "
-            INSERT INTO jobs AS j VALUES ($1, $2, $3, $4, $5, $6, 0, NULL, NULL)
+            INSERT INTO jobs AS j VALUES ($1, $2, $3, $4, $5, $6, 0, NULL, NULL, $7)
             ON CONFLICT (id) DO UPDATE SET priority = $4, due_at = $6, pokes = j.pokes + 1,
                 state = CASE WHEN j.state = 'held' THEN j.state ELSE $5 END";
         let state = if due_at <= Time::now() {
@@ -57,6 +59,7 @@ impl Job<'_> {
             &self.priority,
             &state,
             &due_at,
+            &self.owner.key(),
         ];
         transaction.execute(queue, row).await.map(drop)
     }

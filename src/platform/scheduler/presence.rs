@@ -34,7 +34,10 @@ async fn renew(platform: &Platform, holder: &str) -> Result<()> {
     let now: Option<i64> = platform.db.first(renew, &[&holder]).await?;
     let lapsed = now.unwrap_or_default() - TERM.as_millis() as i64;
     let forget = "DELETE FROM holders WHERE renewed_at < $1";
-    platform.db.execute(forget, &[&lapsed]).await?;
+    if platform.db.execute(forget, &[&lapsed]).await? > 0 {
+        // A node that is gone may have signed a transfer and not sent it.
+        platform.courier.wake();
+    }
     let free = "
         UPDATE jobs SET state = 'ready', holder = NULL, lease = NULL WHERE id IN (
             SELECT id FROM jobs WHERE state = 'held' AND holder NOT IN (SELECT id FROM holders)

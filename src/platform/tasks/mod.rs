@@ -30,6 +30,6 @@ pub async fn of_session(platform: &Platform, session: &SessionId) -> Result<Vec<
 async fn select(platform: &Platform, condition: &str, params: Params<'_>) -> Result<Vec<Task>> {
     let find =
         format!("SELECT details FROM tasks WHERE {condition} ORDER BY id DESC LIMIT $1 OFFSET $2");
-    let rows: Vec<Json<task::Record>> = platform.db.all_long(&find, params).await?;
+    let rows: Vec<Json<task::Record>> = platform.db.page(&find, params).await?;
     Ok(rows.into_iter().map(|row| row.0.task).collect())
 }

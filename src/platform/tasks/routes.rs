@@ -18,7 +18,7 @@ use crate::platform::api::{
     new_id,
 };
 use crate::platform::db::{Param, Sql, Transaction};
-use crate::platform::scheduler::{Status, errand, job, watch};
+use crate::platform::scheduler::{Quota, Status, errand, job, watch};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes, workflows};
 use crate::web::json;
@@ -113,6 +113,7 @@ async fn create(
     let start = brief.first_start(now)?;
     let creator = actor.creating_for(new.created_by.as_deref(), new.created_by_type)?;
     let agent = agents::owned(&platform, &actor, &new.agent_id).await?;
+    Quota::Tasks.check(&platform, &agent.owner).await?;
     if let Some(workflow) = brief.workflow() {
         workflows::owner_for(&platform, &agent, workflow).await?;
     }

@@ -115,6 +115,7 @@ impl Runner<'_> {
             let order = Order {
                 session: Some(session.clone()),
                 task_id: Some(task.task_id.to_string()),
+                key: Some(format!("{}.{done}", run.id)),
                 tools: tools::Selection {
                     only: task.brief.only_tools(),
                     ..tools::Selection::default()

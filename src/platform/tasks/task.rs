@@ -151,6 +151,7 @@ impl Record {
             id: &self.task.task_id,
             kind: Kind::Task,
             agent: Some(&self.task.agent_id),
+            owner: &self.owner,
             priority: self.task.brief.priority.unwrap_or(0),
         };
         job.queue(transaction, due_at).await

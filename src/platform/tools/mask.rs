@@ -13,7 +13,7 @@ use crate::platform::api::{Error, Result};
 const MASK: &str = "****";
 
 /// A header, parameter, field or option holds a secret if its name ends in one of these.
-const ENDINGS: [&str; 16] = [
+const ENDINGS: [&str; 17] = [
     "appid",
     "auth",
     "authentication",
@@ -23,6 +23,7 @@ const ENDINGS: [&str; 16] = [
     "credentials",
     "jwt",
     "key",
+    "passphrase",
     "passwd",
     "password",
     "pwd",
@@ -87,7 +88,7 @@ fn put_back(new: &mut Value, old: &Value, shown: &Value) {
     }
 }
 
-fn is_secret(name: &str) -> bool {
+pub fn is_secret(name: &str) -> bool {
     let plain = name.to_ascii_lowercase();
     ENDINGS.iter().any(|ending| plain.ends_with(ending)) && !NAMES_ONLY.contains(&name)
 }

@@ -22,7 +22,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub struct Courier(Notify);
 
 impl Courier {
-    pub(super) fn wake(&self) {
+    pub fn wake(&self) {
         self.0.notify_one();
     }
 }

@@ -13,6 +13,10 @@ use crate::platform::api::{Error, Result, new_id};
 use crate::platform::db::{Json, Params, Sql, Transaction};
 use crate::platform::scheduler::{Status, job};
 
+/// Every look at an execution reads all approvals of its job, those of sub-workflows included.
+const MAX_APPROVALS: u32 = 1000;
+const MAX_PROMPT: usize = 64 << 10;
+
 #[derive(Deserialize, Serialize)]
 struct Request {
     /// From the outermost execution to the approval node itself.
@@ -54,6 +58,26 @@ pub async fn state(platform: &Platform, execution: &ExecutionId, node: &str) -> 
         Some(None) => State::Awaited,
         Some(Some(Json(data))) => State::Given(data),
     })
+}
+
+/// Why the node must fail instead of asking, if it must.
+pub async fn objection(
+    transaction: &Transaction,
+    job: &str,
+    prompt: &str,
+) -> Result<Option<Error>> {
+    let count = "SELECT count(*) FROM approvals WHERE job_id = $1";
+    let fault = if prompt.len() > MAX_PROMPT {
+        format!(
+            "prompt must be at most {} KiB once it is filled in",
+            MAX_PROMPT >> 10
+        )
+    } else if transaction.first(count, &[&job]).await? >= Some(MAX_APPROVALS) {
+        format!("an execution and its sub-workflows may ask for {MAX_APPROVALS} approvals")
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(Error::bad_request(fault)))
 }
 
 pub async fn ask(

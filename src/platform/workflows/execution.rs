@@ -10,7 +10,7 @@ use crate::platform::Platform;
 use crate::platform::agents::AgentId;
 use crate::platform::api::{Error, Owner, Result, Time, new_id};
 use crate::platform::db::{Json, Params, Sql, Transaction};
-use crate::platform::scheduler::{Job, Kind, Status, job};
+use crate::platform::scheduler::{Job, Kind, Quota, Status, job};
 use crate::platform::sessions::SessionId;
 use crate::platform::tasks::TaskId;
 
@@ -133,11 +133,13 @@ impl Launch {
 
     /// Begins an execution with a job of its own.
     pub async fn begin(self, platform: &Platform, inputs: &Value) -> Result<Execution> {
+        Quota::Executions.check(platform, &self.owner).await?;
         let id = new_id();
         let job = Job {
             id: &id,
             kind: Kind::Execution,
             agent: None,
+            owner: &self.owner,
             priority: 0,
         };
         let transaction = platform.db.begin().await?;

@@ -16,6 +16,7 @@ use super::view::{Commentary, View};
 use super::{Execution, ExecutionId, Launch, WorkflowId, execution, owner_of, weigh};
 use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{Actor, Body, Error, Page, Path, Query, Result, Success};
+use crate::platform::db::Room;
 use crate::platform::scheduler::{errand, time_limit, watch};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes};
@@ -125,10 +126,13 @@ async fn list(
     let (limit, offset) = (page.limit_or(50), page.offset());
     let find = execution::SELECT.to_owned()
         + " WHERE workflow_id = $1 ORDER BY id DESC LIMIT $2 OFFSET $3";
-    let rows: Vec<execution::Row> = platform.db.all_long(&find, &[&id, &limit, &offset]).await?;
-    let mut views = Vec::new();
+    let rows: Vec<execution::Row> = platform.db.page(&find, &[&id, &limit, &offset]).await?;
+    let (mut views, mut room) = (Vec::new(), Room::PAGE);
     for row in rows {
-        views.push(View::of(&platform, row.into()).await?);
+        let view = View::of(&platform, row.into()).await?;
+        room.admit(view.size())?;
+        views.push(view);
+        tokio::task::yield_now().await;
     }
     Ok(Json(views))
 }

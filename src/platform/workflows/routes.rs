@@ -12,6 +12,7 @@ use crate::platform::api::{
     Actor, Body, Error, OwnerType, Page, Path, Query, Result, Success, Time, given,
 };
 use crate::platform::db::{Param, Sql};
+use crate::platform::scheduler::Quota;
 use crate::platform::{Ctx, Platform, Routes};
 use crate::web::routing::{get, post};
 
@@ -92,6 +93,7 @@ async fn create(
 }
 
 async fn insert(platform: &Platform, workflow: Workflow) -> Result<Json<Workflow>> {
+    (Quota::Workflows.check(platform, &workflow.details.owner)).await?;
     let transaction = platform.db.begin().await?;
     workflow.save(&transaction).await?;
     transaction.commit().await?;
@@ -235,7 +237,7 @@ async fn select(
     params: &[&dyn Param],
 ) -> Result<Json<Vec<Workflow>>> {
     let query = format!("{SELECT} {clauses} LIMIT $1 OFFSET $2");
-    let rows: Vec<workflow::Row> = platform.db.all_long(&query, params).await?;
+    let rows: Vec<workflow::Row> = platform.db.page(&query, params).await?;
     let mut shown = Vec::new();
     for row in rows {
         shown.push(Workflow::from(row).shown_to(actor).await?);

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::engine::{Entry, NodeResult};
-use super::{Execution, Pause, pauses};
+use super::{Execution, Pause, pauses, weigh};
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result, Time, stream};
 use crate::platform::db::{Json, Sql};
@@ -126,6 +126,13 @@ impl View {
             }
         }
         Ok(())
+    }
+
+    /// Roughly, in bytes.
+    pub fn size(&self) -> usize {
+        let outputs = self.results.values().flat_map(|result| &result.output);
+        let prompts = self.pauses.iter().map(|pause| pause.prompt.len());
+        outputs.flat_map(weigh).chain(prompts).sum()
     }
 
     fn status(&self) -> Status {

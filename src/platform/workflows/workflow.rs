@@ -105,7 +105,14 @@ impl Workflow {
     /// Searching a long definition would hold up the node's thread.
     pub async fn redacted(mut self) -> Result<Self> {
         let search = tokio::task::spawn_blocking(|| {
-            redaction::redact(&mut self.definition);
+            let details = &mut self.details;
+            redaction::definition(&mut self.definition);
+            let schemas = details
+                .input_schema
+                .iter_mut()
+                .chain(&mut details.output_schema);
+            schemas.for_each(redaction::schema);
+            details.description.iter_mut().for_each(redaction::text);
             self
         });
         search.await.map_err(Error::internal)
@@ -134,7 +141,8 @@ impl Workflow {
                  {MAX_TAGS} tags"
             ));
         }
-        if weigh(&serde_json::json!(self.details))? > MAX_DETAILS {
+        let details = serde_json::json!(self.details);
+        if weigh(&details)?.max(details.to_string().len()) > MAX_DETAILS {
             return refuse(format_args!(
                 "description, inputSchema and outputSchema must be at most 256 KiB together"
             ));
@@ -165,7 +173,7 @@ impl Workflow {
 
         let drop_unused = "
             DELETE FROM definitions WHERE workflow_id = $1 AND id NOT IN (
-                SELECT definition_id FROM executions WHERE workflow_id = $1 AND job_id IS NOT NULL)";
+                SELECT definition_id FROM executions WHERE workflow_id = $1)";
         db.execute(drop_unused, &[id]).await?;
         let define = "INSERT INTO definitions VALUES ($1, $2, $3)";
         db.execute(define, &[definition_id, id, &Json(&self.definition)])

@@ -1,7 +1,9 @@
 //! Three nodes on one PostgreSQL database.
 
 use std::collections::HashSet;
+use std::process::Command;
 
+use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -12,17 +14,13 @@ struct Cluster {
     nodes: Vec<Node>,
     /// One principal, calling each of the nodes.
     users: Vec<User>,
+    database: String,
 }
 
 impl Cluster {
     async fn start(tune: impl Fn(usize, Spec) -> Spec) -> Self {
         let database = fresh_database().expect("SAPWOOD_TEST_POSTGRES must be set");
-        let spec = |at| {
-            let spec = sapwood()
-                .set("outbound_allow", ["127.0.0.1"])
-                .set("rate_limit", 0);
-            tune(at, spec.set("database_url", &database))
-        };
+        let spec = |at| tune(at, platform_on(Some(&database)));
         let mut nodes = vec![spec(0).start().await];
         let key_file = nodes[0]
             .dir()
@@ -35,7 +33,33 @@ impl Cluster {
             .iter()
             .map(|node| User::new(node.url(""), key.clone()))
             .collect();
-        Self { nodes, users }
+        Self {
+            nodes,
+            users,
+            database,
+        }
+    }
+
+    /// Stops the first node, as if its machine had hung.
+    fn freeze_the_first(&self) -> Pid {
+        let frozen = Pid::from_raw(self.nodes[0].process.pid() as i32).unwrap();
+        kill_process(frozen, Signal::STOP).unwrap();
+        frozen
+    }
+
+    fn psql(&self, sql: &str) -> Command {
+        let mut psql = Command::new("psql");
+        psql.args(["--tuples-only", &self.database, "--command", sql]);
+        psql
+    }
+
+    /// Waits until a connection to the database is waiting for `event`.
+    async fn waiting_for(&self, event: &str) {
+        let find = format!(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = '{event}'"
+        );
+        let is_there = async || run(&mut self.psql(&find)).await.success().find('1');
+        eventually(event, is_there).await;
     }
 
     /// Leaves the first node with work in hand, and the others free to take it over.
@@ -107,8 +131,7 @@ async fn the_work_of_a_killed_node_is_taken_over() {
 #[ignore = "needs PostgreSQL"]
 async fn a_node_that_has_lost_its_lease_records_nothing() {
     let (cluster, shop, execution) = Cluster::with_work_on_the_first().await;
-    let frozen = Pid::from_raw(cluster.nodes[0].process.pid() as i32).unwrap();
-    kill_process(frozen, Signal::STOP).unwrap();
+    let frozen = cluster.freeze_the_first();
     shop.wait_for_calls("held", 2).await;
     shop.gate.open();
     let done = cluster.users[2].completed(&execution).await;
@@ -179,4 +202,56 @@ async fn the_rate_limit_is_shared() {
     for user in &cluster.users {
         user.refused(429, "GET", "/v1/tasks", Value::Null).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_node_that_freezes_in_a_transaction_does_not_keep_its_work() {
+    let (cluster, shop, execution) = Cluster::with_work_on_the_first().await;
+    // The first node asks for the job's row, and is frozen by the time it has it.
+    let hold = "BEGIN; SELECT 1 FROM jobs FOR UPDATE; SELECT pg_sleep(4); COMMIT";
+    let _holder = Process::spawn(&mut cluster.psql(hold));
+    cluster.waiting_for("PgSleep").await;
+    let cancel = cluster.users[0].request(http::Method::POST, &format!("{execution}/cancel"));
+    tokio::spawn(cancel.send());
+    cluster.waiting_for("transactionid").await;
+    cluster.freeze_the_first();
+    shop.gate.open();
+    cluster.users[1].completed(&execution).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_transfer_that_a_killed_node_signed_is_sent_by_another() {
+    let gate = Gate::default();
+    let broadcast = gate.clone();
+    let answer = async move |Json(call): Json<Value>| {
+        let result = match text_of(&call["method"]) {
+            "eth_chainId" => json!("0x14a34"),
+            "eth_getBlockByNumber" => json!({"number": "0x1", "baseFeePerGas": "0x1"}),
+            "eth_getBalance" => json!("0xffffffffffffffffff"),
+            "eth_estimateGas" => json!("0x5208"),
+            "eth_sendRawTransaction" => {
+                broadcast.opened().await;
+                json!(format!("0x{:064}", 1))
+            }
+            _ => json!("0x0"),
+        };
+        Json(json!({"jsonrpc": "2.0", "id": call["id"], "result": result}))
+    };
+    let server = Backend::serve(Router::new().fallback(answer)).await;
+    let chains = json!({"84532": {"rpc_url": server.url("/")}});
+    let mut cluster = Cluster::start(|_, spec| spec.set("chains", &chains)).await;
+    let purse = Purse::on(&cluster.nodes[0]).await;
+    let sent = async |count| {
+        let calls = server.requests().into_iter().map(|call| call.json());
+        let sent = Vec::from_iter(calls.filter(|call| call["method"] == "eth_sendRawTransaction"));
+        (sent.len() == count).then_some(sent)
+    };
+    tokio::spawn(purse.pay_once("rent", &order("1", "ETH")).send());
+    eventually("a broadcast", async || sent(1).await).await;
+    cluster.nodes[0].kill();
+    gate.open();
+    let sent = eventually("a second broadcast", async || sent(2).await).await;
+    assert_eq!(sent[0], sent[1]);
 }

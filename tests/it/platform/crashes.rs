@@ -186,3 +186,32 @@ async fn a_restarted_node_does_not_wait_for_its_own_leases_to_lapse() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_model_that_is_asked_again_does_not_pay_again() {
+    let (mut node, model) = (platform().start().await, Model::echo().await);
+    let user = User::operator(&node).await.admit("user").await;
+    let mut purse = Purse::of(&user, &user.agent_on(&model).await, json!({})).await;
+    // Each transfer is recorded and waits for approval, so no chain is needed.
+    purse.limit("USDC", json!({"amount": "0"})).await;
+    let pay = || Turn::call("wallet_transfer", order("1", "USDC"));
+    let reordered = json!({"token": "USDC", "amount": "1", "to": PAYEE});
+    let ask = json!({"id": "a", "type": "agent_processor", "prompt": "Pay twice"});
+    let workflow = user.workflow(chain([ask])).await;
+
+    for (mut new, transfers) in [(json!({}), 2), (json!({ "workflowId": workflow }), 4)] {
+        let asked = model.requests().len();
+        model.push(pay());
+        model.push(Turn::text("never").held(&Gate::default()));
+        new["scheduledFor"] = time_in(seconds(0)).into();
+        let task = purse.user.task(&purse.agent, new).await;
+        model.wait_for_requests(asked + 2).await;
+        model.push(Turn::call("wallet_transfer", reordered.clone()));
+        model.push(pay());
+        node.restart().await;
+        purse = purse.at(&node);
+        purse.user.completed(&task).await;
+        let made = purse.get("/transfers").await;
+        assert_eq!(made.as_array().unwrap().len(), transfers, "{made}");
+    }
+}

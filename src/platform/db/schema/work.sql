@@ -11,10 +11,13 @@ CREATE TABLE jobs (
     pokes BIGINT NOT NULL,
     -- The node that holds it, and the random number that fences that node's writes.
     holder TEXT,
-    lease BIGINT
+    lease BIGINT,
+    -- The principal whose share of the slots it takes.
+    owner TEXT NOT NULL
 );
 CREATE INDEX jobs_waiting ON jobs (due_at) WHERE state = 'waiting';
-CREATE INDEX jobs_ready ON jobs (priority DESC, due_at, id) WHERE state = 'ready';
+CREATE INDEX jobs_ready ON jobs (owner, priority DESC, due_at, id) WHERE state = 'ready';
+CREATE INDEX jobs_of_executions ON jobs (owner) WHERE kind = '"execution"';
 CREATE INDEX jobs_held ON jobs (holder) WHERE state = 'held';
 CREATE INDEX jobs_by_agent ON jobs (agent_id) WHERE agent_id IS NOT NULL;
 

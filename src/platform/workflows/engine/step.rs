@@ -180,6 +180,7 @@ impl Step {
         let order = runs::Order {
             session: launch.session.clone().filter(|_| launch.agent == Some(id)),
             task_id: launch.task.as_ref().map(ToString::to_string),
+            key: Some(self.key()),
             ..runs::Order::new(agent, message)
         };
         Ok(errand::run(platform, order).await?.response)
@@ -281,6 +282,11 @@ impl Step {
             State::Awaited => {}
             State::Unasked => {
                 let transaction = self.journal.begin().await?;
+                if let Some(error) =
+                    approval::objection(&transaction, &execution.job, prompt).await?
+                {
+                    return Ok(Turn::Done(Err(error)));
+                }
                 approval::ask(platform, &transaction, execution, node, prompt.to_owned()).await?;
                 transaction.commit().await?;
                 watch::notify(platform, &execution.job);

@@ -13,6 +13,6 @@ pub use self::events::{Events, kinds};
 pub use self::model::{Gate, MODEL_KEY, Model, Turn, last_text, run_body};
 pub use self::purse::{PAYEE, Purse, order};
 pub use self::replicas::replicas;
-pub use self::user::{User, fresh_database, platform};
+pub use self::user::{User, fresh_database, platform, platform_on};
 pub use self::work::{Workshop, approval_node, chain, text_of, time_in, tool_node};
 pub use crate::support::*;

@@ -10,11 +10,15 @@ use crate::support::*;
 
 /// A node whose tools may reach the tests' servers, and which has no rate limit.
 pub fn platform() -> Spec {
+    platform_on(fresh_database().as_deref())
+}
+
+pub fn platform_on(database: Option<&str>) -> Spec {
     sapwood()
         .set("outbound_allow", ["127.0.0.1"])
         .set("rate_limit", 0)
         .set("embeddings", "none")
-        .set("database_url", fresh_database())
+        .set("database_url", database)
 }
 
 /// The URL of a new, empty database, if the tests have been given a PostgreSQL server.

@@ -147,3 +147,14 @@ async fn a_cron_in_a_time_zone_fires_once_across_a_change_of_the_clocks() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_schedule_may_begin_at_the_end_of_the_calendar() {
+    let scene = Scene::new().await;
+    let new = json!({
+        "cronExpression": "* * * * *", "timezone": "Pacific/Kiritimati", "isRecurring": true,
+        "scheduledFor": "+262142-12-31T23:59:59Z",
+    });
+    let task = scene.user.task(&scene.agent, new).await;
+    assert_eq!(scene.user.get(&task).await["status"], "pending");
+}

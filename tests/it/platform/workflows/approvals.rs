@@ -152,3 +152,19 @@ async fn a_sub_workflows_token_surfaces_in_its_parent() {
         .await;
     assert_failed(&user.ended(&execution).await, "rejected");
 }
+
+#[tokio::test]
+async fn approvals_are_bounded_in_length_and_number() {
+    let (_node, user) = author().await;
+    let mut wordy = approval_node("a");
+    wordy["prompt"] = "{{inputs.text}}{{inputs.text}}".into();
+    let inputs = json!({"text": "x".repeat(40_000)});
+    assert_failed(&user.outcome_of(chain([wordy]), inputs).await, "64 KiB");
+
+    let many = (0..501).map(|id| approval_node(&id.to_string()));
+    let inner = user
+        .workflow(json!({"nodes": Value::from_iter(many)}))
+        .await;
+    let both = json!({"nodes": [sub_workflow("a", &inner), sub_workflow("b", &inner)]});
+    assert_failed(&user.outcome_of(both, json!({})).await, "1000 approvals");
+}

@@ -195,3 +195,48 @@ async fn a_fork_has_none_of_its_authors_tools_agents_or_secrets() {
     shop.backend.assert_never_called();
     model.backend.assert_never_called();
 }
+
+#[tokio::test]
+async fn others_see_no_credential_wherever_it_stands() {
+    let (node, user) = author().await;
+    let other = User::operator(&node).await.admit("other").await;
+    let long = "hush".repeat(10);
+    let hidden = json!({
+        "key": "hush", "mapping": {"password": "hush"},
+        "headers": [{"name": "X-Api-Key", "value": "hush"}],
+        "body": "{\"api_key\": \"hush-hush\"}",
+        "note": format!("Use sk-{long} or (ghp_{long})"),
+        "url": "https://hooks.slack.com/services/T0/B0/hush",
+        "pem": format!("-----BEGIN PRIVATE KEY-----\n{long}\n-----END PRIVATE KEY-----"),
+    });
+    let plain = json!({
+        "id": "b", "type": "transform", "config": {"mapping": {"token": "a.b"}},
+        "label": "Ask the café: task-list-of-the-whole-week, token: {{inputs.token}}",
+    });
+    let new = json!({
+        "name": "Shared", "isPublic": true, "description": format!("Try it with ak_{long}"),
+        "inputSchema": {"apiKey": {"type": "string", "default": "hush"}, "city": {"default": "Oslo"}},
+        "definition": {"nodes": [tool_node("a", "echo", hidden), plain]},
+    });
+    let id = user.post(WORKFLOWS, new).await["workflowId"].take();
+    let seen = other.get(&format!("{WORKFLOWS}/{}", text_of(&id))).await;
+    assert!(!seen.to_string().contains("hush"), "{seen}");
+    assert_eq!(seen["definition"]["nodes"][1], plain);
+    assert_eq!(
+        seen["inputSchema"],
+        json!({"apiKey": {"type": "string", "default": "****"}, "city": {"default": "Oslo"}})
+    );
+}
+
+#[tokio::test]
+async fn a_finished_execution_keeps_its_definition_when_the_workflow_changes() {
+    let (_node, user) = author().await;
+    let first = chain([json!({"id": "a", "type": "input"})]);
+    let workflow = user.workflow(first.clone()).await;
+    let execution = user.execute(&workflow, json!({})).await;
+    user.completed(&execution).await;
+    let change = json!({"definition": chain([])});
+    user.ok("PUT", &format!("{WORKFLOWS}/{workflow}"), change)
+        .await;
+    assert_eq!(user.get(&format!("{execution}/definition")).await, first);
+}
