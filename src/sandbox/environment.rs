@@ -82,6 +82,14 @@ impl Environment {
         format!("/api/env/{}/services/{}", self.id, self.service.name)
     }
 
+    /// Whether deleting it takes less time than waking a worker would.
+    pub fn is_light(&self) -> bool {
+        const BYTES: usize = 32 << 10;
+        let is_light =
+            |state: &State| state.overlay.weight() <= BYTES && Arc::strong_count(&state.base) > 1;
+        (self.state.try_lock()).is_ok_and(|state| state.as_ref().is_some_and(is_light))
+    }
+
     /// Runs `job` on a worker, alone in this environment.
     pub async fn with<T: Send + 'static>(
         self: &Arc<Self>,

@@ -14,7 +14,7 @@ use super::id::EnvironmentId;
 use super::rows::{Row, Transaction};
 use super::service::Service;
 use super::storage::{self, Sql, Time};
-use super::templates::Template;
+use super::templates::{Bases, Template};
 use super::{Error, Result, Sandbox, limits, token};
 use crate::access::{Principal, PrincipalKind};
 
@@ -177,7 +177,24 @@ impl Sandbox {
         }
     }
 
-    /// For a worker.
+    /// Deletes an environment, and frees whatever only it kept.
+    pub async fn discard(self: &Arc<Self>, environment: Arc<Environment>) -> Result<()> {
+        if environment.is_light() {
+            let db = self.storage.hold().await;
+            self.delete_environment(&db, environment.id)?;
+            if !Bases::has_garbage(&db)? {
+                return Ok(());
+            }
+        }
+        self.work(move |sandbox| {
+            let db = sandbox.storage.wait();
+            sandbox.delete_environment(&db, environment.id)?;
+            sandbox.bases.collect(&db)
+        })
+        .await
+    }
+
+    /// For a worker, unless the environment is light.
     pub fn delete_environment(&self, db: &Connection, id: EnvironmentId) -> Result<()> {
         db.run("DELETE FROM environments WHERE id = ?", [id])?;
         let removed = self.environments.known.lock().remove(&id);

@@ -76,6 +76,9 @@ CREATE TABLE runs (
     owner TEXT NOT NULL,
     position INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
+    -- These two repeat the result's, so that listing runs reads no diff.
+    status TEXT NOT NULL,
+    passed INTEGER NOT NULL,
     result BLOB
 );
 CREATE INDEX runs_by_owner ON runs (owner);

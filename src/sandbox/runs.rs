@@ -56,7 +56,7 @@ impl Run {
 
     pub fn insert(&self, db: &Connection) -> Result<()> {
         db.run(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
+            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, 'running', 0, NULL)",
             params![
                 self.id,
                 self.environment,
@@ -78,10 +78,16 @@ impl Run {
             .flatten())
     }
 
-    pub fn set_result(&self, db: &Connection, result: &[u8]) -> Result<()> {
+    pub fn set_result(
+        &self,
+        db: &Connection,
+        status: &str,
+        passed: bool,
+        result: &[u8],
+    ) -> Result<()> {
         db.run(
-            "UPDATE runs SET result = ? WHERE id = ?",
-            params![result, self.id],
+            "UPDATE runs SET status = ?, passed = ?, result = ? WHERE id = ?",
+            params![status, passed, result, self.id],
         )?;
         self.forget_oldest(db)
     }

@@ -132,9 +132,13 @@ pub fn check_name(name: &str) -> Result<()> {
     check_length("name", name, limits::NAME_BYTES)
 }
 
+pub fn can_shrink(db: &Connection) -> Result<bool> {
+    Ok(db.number("PRAGMA freelist_count", [])? > SPARE_PAGES)
+}
+
 /// Gives the space of deleted rows back to the system, if there is much. It waits for the disk.
 pub fn shrink(db: &Connection) -> Result<()> {
-    if db.number("PRAGMA freelist_count", [])? > SPARE_PAGES {
+    if can_shrink(db)? {
         db.all("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
         db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     }

@@ -270,16 +270,14 @@ impl Bases {
         Ok(base)
     }
 
+    /// Whether [`Self::collect`] has anything to do.
+    pub fn has_garbage(db: &Connection) -> Result<bool> {
+        Ok(!unused(db)?.is_empty() || storage::can_shrink(db)?)
+    }
+
     /// Deletes the retired templates that nothing uses any more.
     pub fn collect(&self, db: &Connection) -> Result<()> {
-        let unused: Vec<TemplateId> = db.all(
-            "SELECT id FROM templates WHERE retired
-             AND NOT EXISTS (SELECT 1 FROM tests WHERE template = templates.id)
-             AND NOT EXISTS (SELECT 1 FROM environments WHERE template = templates.id)",
-            [],
-            |row| row.get(0),
-        )?;
-        for id in unused {
+        for id in unused(db)? {
             db.run("DELETE FROM templates WHERE id = ?", [id])?;
             let base = self.peek(id);
             self.loaded
@@ -290,4 +288,14 @@ impl Bases {
         }
         storage::shrink(db)
     }
+}
+
+fn unused(db: &Connection) -> Result<Vec<TemplateId>> {
+    db.all(
+        "SELECT id FROM templates WHERE retired
+         AND NOT EXISTS (SELECT 1 FROM tests WHERE template = templates.id)
+         AND NOT EXISTS (SELECT 1 FROM environments WHERE template = templates.id)",
+        [],
+        |row| row.get(0),
+    )
 }

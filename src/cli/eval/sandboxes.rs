@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -21,6 +21,7 @@ pub struct Sandboxes {
 #[derive(Deserialize)]
 pub struct Suite {
     pub name: String,
+    owner: String,
     pub tests: Vec<Test>,
 }
 
@@ -77,7 +78,8 @@ impl Sandboxes {
         format!("{}/api/platform/{route}", self.prefix)
     }
 
-    /// The newest with this id or name, or else the only one with this text in its name.
+    /// The newest with this id or name, or else the only one with this text in its name. A name that
+    /// two owners use is refused, or a peer could have the agent run prompts of its own.
     pub async fn suite(&self, wanted: &str) -> anyhow::Result<Suite> {
         #[derive(Deserialize)]
         struct Listed {
@@ -110,7 +112,22 @@ impl Sandboxes {
                 )
             }
         };
-        self.api.get(&self.route(&format!("testSuites/{id}"))).await
+        let fetch = async |id: &str| {
+            let route = self.route(&format!("testSuites/{id}"));
+            self.api.get::<Suite>(&route).await
+        };
+        let suite = fetch(id).await?;
+        for namesake in all.iter().filter(|it| it.name == wanted && it.id != *id) {
+            let owner = fetch(&namesake.id).await?.owner;
+            ensure!(
+                owner == suite.owner,
+                "several owners have a suite called {}, so give its id: {id} is of {}, and {} of {owner}",
+                text::quoted(wanted),
+                suite.owner,
+                namesake.id
+            );
+        }
+        Ok(suite)
     }
 
     pub async fn create(&self, test: &Test, lifetime: Duration) -> anyhow::Result<Environment> {

@@ -120,15 +120,8 @@ pub async fn delete(
     Call { sandbox, caller }: Call,
     Id(id): Id<EnvironmentId>,
 ) -> Result<Json<Deleted>> {
-    match sandbox.environment(&caller, id).await.map(drop) {
-        Ok(()) => {
-            let deleted = sandbox.work(move |sandbox| {
-                let db = sandbox.storage.wait();
-                sandbox.delete_environment(&db, id)?;
-                sandbox.bases.collect(&db)
-            });
-            deleted.await?;
-        }
+    match sandbox.environment(&caller, id).await {
+        Ok(environment) => sandbox.discard(environment).await?,
         Err(error) if error.status == StatusCode::NOT_FOUND && id.was_issued() => {}
         Err(error) => return Err(error),
     }

@@ -32,8 +32,7 @@ pub async fn list(Call { sandbox, caller }: Call) -> Result<Json<Results>> {
         false => "runs.owner = ?1",
     };
     let sql = format!(
-        "SELECT runs.id, tests.name, coalesce(CAST(result AS TEXT) ->> 'status', 'running'),
-                coalesce(CAST(result AS TEXT) ->> 'passed', 0), runs.created_at
+        "SELECT runs.id, tests.name, status, passed, runs.created_at
          FROM runs LEFT JOIN tests ON tests.id = runs.test
          WHERE {filter} ORDER BY runs.seq DESC LIMIT 200"
     );

@@ -28,6 +28,16 @@ enum Status {
     Error,
 }
 
+impl Status {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Completed => "completed",
+            Self::Error => "error",
+        }
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Start {
@@ -180,7 +190,8 @@ pub async fn evaluate(
             outcome: &outcome,
             diff: Some(&diff),
         })?;
-        run.set_result(&sandbox.storage.wait(), &stored)?;
+        let (status, passed) = (outcome.status.as_str(), outcome.verdict.passed);
+        run.set_result(&sandbox.storage.wait(), status, passed, &stored)?;
         to_json(&outcome)
     });
     Ok(body::json(evaluated.await?))

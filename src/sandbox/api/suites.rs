@@ -153,8 +153,11 @@ pub struct Item {
     prompt: String,
     #[serde(rename = "type")]
     kind: TestKind,
-    #[serde(rename = "expected_output", alias = "expectedOutput")]
-    spec: Value,
+    #[serde(rename = "expected_output")]
+    spec: Option<Value>,
+    /// A test that was read from a suite has both spellings.
+    #[serde(rename = "expectedOutput")]
+    respelled: Option<Value>,
     environment_template: Option<String>,
     impersonate_user_id: Option<String>,
 }
@@ -280,7 +283,11 @@ fn check(
             prompt: item.prompt,
             spec: String::new(),
         };
-        test.checked(item.spec, &base)
+        let spec = item.spec.or(item.respelled);
+        test.checked(
+            spec.ok_or_else(|| Error::invalid("expected_output is required"))?,
+            &base,
+        )
     };
     let checked = items.into_iter().enumerate();
     checked

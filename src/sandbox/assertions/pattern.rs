@@ -2,22 +2,23 @@
 
 use std::fmt::Display;
 
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::{Expr, Regex, RegexBuilder};
 
 use super::{Fault, Result, excerpt};
 
 const MAX_PATTERN: usize = 4096;
 const MAX_COMPILED: usize = 2 << 20;
 const MAX_BACKTRACKS: usize = 1_000_000;
-/// A look-around may read the rest of the text at each step, and nothing can interrupt it. So it
-/// gets fewer steps in a longer text, for this many bytes in all, and no text above the next limit.
-const LOOK_AROUND_BYTES: usize = 1_000_000_000;
-const MAX_LOOK_AROUND_TEXT: usize = 40_000;
+/// A pattern that backtracks may read the rest of the text at each step, and nothing can interrupt
+/// it. So it gets fewer steps in a longer text, for this many bytes in all.
+const RESCANNED_BYTES: usize = 1_000_000_000;
+/// A loop may also read the rest of the text at each byte, and that takes no step.
+const MAX_RESCANNED_TEXT: usize = 40_000;
 
 pub struct Pattern {
     written: String,
     regex: Regex,
-    looks_around: bool,
+    rescans: usize,
 }
 
 impl Pattern {
@@ -34,20 +35,20 @@ impl Pattern {
             )));
         }
         let translated = translate(written).map_err(|reason| refuse(&reason))?;
+        let tree = Expr::parse_tree(&translated).map_err(|error| refuse(&error))?;
         Ok(Self {
             regex: compile(&translated, MAX_BACKTRACKS).map_err(|error| refuse(&error))?,
-            looks_around: ["(?=", "(?!", "(?<=", "(?<!"]
-                .iter()
-                .any(|opening| written.contains(opening)),
+            rescans: rescans(&tree.expr),
             written: written.into(),
         })
     }
 
     pub fn is_found_in(&self, text: &str) -> Result<bool> {
-        let steps = LOOK_AROUND_BYTES / text.len().max(1);
-        let found = if !self.looks_around || steps >= MAX_BACKTRACKS {
+        let per_step = text.len().saturating_mul(self.rescans);
+        let steps = RESCANNED_BYTES / per_step.max(1);
+        let found = if steps >= MAX_BACKTRACKS {
             self.regex.is_match(text).ok()
-        } else if text.len() <= MAX_LOOK_AROUND_TEXT {
+        } else if per_step.saturating_mul(text.len()) <= MAX_RESCANNED_TEXT.pow(2) {
             compile(self.regex.as_str(), steps)
                 .and_then(|regex| regex.is_match(text))
                 .ok()
@@ -61,6 +62,21 @@ impl Pattern {
             ))
         })
     }
+}
+
+/// How many of a pattern's parts need backtracking. Without any, it reads a text once.
+fn rescans(pattern: &Expr) -> usize {
+    let own = matches!(
+        pattern,
+        Expr::LookAround(..)
+            | Expr::AtomicGroup(_)
+            | Expr::Backref { .. }
+            | Expr::Conditional { .. }
+            | Expr::SubroutineCall(_)
+            | Expr::Absent(_)
+            | Expr::BacktrackingControlVerb(_)
+    );
+    usize::from(own) + pattern.children_iter().map(rescans).sum::<usize>()
 }
 
 fn compile(pattern: &str, backtracks: usize) -> fancy_regex::Result<Regex> {

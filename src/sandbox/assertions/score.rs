@@ -14,7 +14,7 @@ use crate::sandbox::rows::{Diff, Entry, Row, Update};
 #[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict<'a> {
-    passed: bool,
+    pub passed: bool,
     score: Option<Score>,
     failures: Vec<String>,
     unexpected_changes: Vec<Change<'a>>,

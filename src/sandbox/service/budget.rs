@@ -1,4 +1,4 @@
-//! A bound on the work of one call, which runs on the node's only thread.
+//! A bound on the work of one call, which nothing can interrupt.
 
 use std::cell::Cell;
 

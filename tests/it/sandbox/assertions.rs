@@ -278,3 +278,27 @@ async fn a_runaway_regex_is_refused() {
         "{result}"
     );
 }
+
+#[tokio::test]
+async fn a_long_text_is_refused_only_to_a_regex_that_would_read_it_again_and_again() {
+    let sandbox = Sandbox::start().await;
+    let env = sandbox.environment("slack_default").await;
+    say(&env, &"a ".repeat(400_000)).await;
+    for (regex, status) in [
+        (r"(?i)\b\w.*\d$", "completed"),
+        (r"(?=.*\d)\w", "error"),
+        (r"(\w)\s\1.*\d", "error"),
+        (r"(?>\w.*)\d", "error"),
+        (r"\w.*+\d", "error"),
+        (r"(\w.*\d|\d$)\s?", "error"),
+    ] {
+        let condition = json!({ "message_text": { "regex": regex } });
+        let assertion = json!({ "diff_type": "added", "entity": "messages", "where": condition });
+        let evaluated = env.evaluate(json!({ "assertions": [assertion] }));
+        assert_eq!(
+            within(PATIENCE, regex, evaluated).await["status"],
+            status,
+            "{regex}"
+        );
+    }
+}

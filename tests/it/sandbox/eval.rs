@@ -238,3 +238,18 @@ async fn a_mistake_stops_it_before_any_test() {
         assert!(said.contains(complaint), "{said}");
     }
 }
+
+#[tokio::test]
+async fn a_peers_suite_cannot_take_the_place_of_one_with_its_name() {
+    let (host, guest) = Sandbox::with_guest().await;
+    with_suite(&host, &["a"]).await;
+    let suite = json!({ "name": "Echo", "description": "", "visibility": "public" });
+    let id = guest.post("/testSuites", suite).await.json()["id"].take();
+    let said = run(host.node.command().args(["eval", "Echo", "--", "true"]))
+        .await
+        .failure();
+    assert!(
+        said.contains("several owners") && said.contains(id.as_str().unwrap()),
+        "{said}"
+    );
+}

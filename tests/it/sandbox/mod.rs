@@ -9,6 +9,7 @@ mod eval;
 #[cfg(feature = "platform")]
 mod hosted;
 mod import;
+mod limits;
 mod linear;
 mod mcp;
 mod owners;

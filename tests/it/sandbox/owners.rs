@@ -176,3 +176,32 @@ async fn a_peer_can_do_all_but_import_while_its_grant_lasts() {
     refusal(&guest.get("/templates").await, 403, "forbidden");
     refusal(&env.get("/auth.test").fetch().await, 403, "forbidden");
 }
+
+#[tokio::test]
+async fn the_list_of_results_is_each_owners_own_and_all_the_operators() {
+    let (host, guest) = Sandbox::with_guest().await;
+    let suite = message_suite("Echo", &["hi"]).to_string();
+    host.import_files(&[("suites/echo.json", suite)])
+        .await
+        .success();
+    let solved = host.task("Echo", "hi").await;
+    say(&solved, "hi").await;
+    solved.assert_passed(true).await;
+    let mut env = guest.environment("slack_default").await;
+    let faulty = env.evaluate(json!({})).await["runId"].take();
+    env.restart_run().await;
+
+    let listed = async |sandbox: &Sandbox| {
+        let list = sandbox.get("/results").await.json();
+        let runs = list["results"].as_array().unwrap().iter();
+        runs.map(|run| json!([run["runId"], run["testName"], run["status"], run["passed"]]))
+            .collect::<Vec<_>>()
+    };
+    let all = [
+        json!([env.run, null, "running", false]),
+        json!([faulty, null, "error", false]),
+        json!([solved.run, "hi", "completed", true]),
+    ];
+    assert_eq!(listed(&host).await, all);
+    assert_eq!(listed(&guest).await, all[..2]);
+}

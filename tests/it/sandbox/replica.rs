@@ -1,4 +1,4 @@
-//! What the tests of Slack and of Box share: short forms of the diff, and playing a suite's tasks.
+//! What the tests of the services share: short forms of the diff, and playing a suite's tasks.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -154,17 +154,21 @@ pub async fn check_built_in(file: &str, solve: impl AsyncFn(Replica, &str)) {
     }
 }
 
-/// Solves each task in `solved` rightly and with a slip. Every operation that the suite names must
-/// be called in the solution of a task that names it. The tasks in `lenient` are scored without
-/// strict mode.
-pub async fn check_public(
+pub fn public_suite(file: &str) -> String {
+    std::fs::read_to_string(public_data().join("suites").join(file)).unwrap()
+}
+
+/// Solves each task in `solved` rightly and with a slip, and gives the other tasks. Every operation
+/// that the suite names must be called in the solution of a task that names it. The tasks in
+/// `lenient` are scored without strict mode.
+pub async fn check_solutions(
+    sandbox: Sandbox,
     file: &str,
     solved: &[&str],
     lenient: &[&str],
     solve: impl AsyncFn(Replica, &str, bool),
-) {
-    let file = std::fs::read_to_string(public_data().join("suites").join(file)).unwrap();
-    let suite = Suite::new(Sandbox::public().await, &file);
+) -> Vec<String> {
+    let suite = Suite::new(sandbox, file);
     let mut uncovered: BTreeSet<_> = suite.tasks().flat_map(|(_, named)| named).collect();
     for &task in solved {
         let (_, named) = suite.tasks().find(|(id, _)| *id == task).unwrap();
@@ -180,4 +184,22 @@ pub async fn check_public(
         }
     }
     assert!(uncovered.is_empty(), "no solution calls {uncovered:?}");
+    let unsolved = suite.tasks().filter(|(id, _)| !solved.contains(id));
+    unsolved.map(|(id, _)| id.into()).collect()
+}
+
+pub async fn check_public(
+    file: &str,
+    solved: &[&str],
+    lenient: &[&str],
+    solve: impl AsyncFn(Replica, &str, bool),
+) {
+    check_solutions(
+        Sandbox::public().await,
+        &public_suite(file),
+        solved,
+        lenient,
+        solve,
+    )
+    .await;
 }

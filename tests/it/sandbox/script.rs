@@ -1,10 +1,11 @@
 //! Scripted solutions of a suite's tasks, each with one small mistake that must be noticed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::support::{Environment, Sandbox, public_data};
+use super::replica::{self, Replica};
+use super::support::{Environment, Sandbox};
 
 pub struct Solution {
     pub task: &'static str,
@@ -14,46 +15,26 @@ pub struct Solution {
     pub mistake: (&'static str, &'static str),
 }
 
-pub fn public_suite(file: &str) -> String {
-    std::fs::read_to_string(public_data().join("suites").join(file)).unwrap()
-}
-
-/// Checks that doing nothing passes no task, that each solution passes and fails with its mistake,
-/// and that every operation named in the suite is called in the solution of a task that names it.
-/// `call` makes one call, and gives the operation's name and its reply. Gives the unsolved tasks.
+/// Plays the solutions, as [`replica::check_solutions`] says. `call` makes one call, and gives the
+/// operation's name and its reply.
 pub async fn check(
-    sandbox: &Sandbox,
+    sandbox: Sandbox,
     suite: &str,
     solutions: &[Solution],
     call: impl AsyncFn(&Environment, &str) -> (String, Value),
 ) -> Vec<String> {
-    let suite: Value = serde_json::from_str(suite).unwrap();
-    let name = suite["name"].as_str().unwrap();
-    let (mut named, mut covered, mut unsolved) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-    let tasks = suite["tests"].as_array().unwrap();
-    for task in tasks {
-        let id = task["id"].as_str().unwrap();
-        let tools = task["metadata"]["tools_required"].as_array().unwrap();
-        let tools: Vec<_> = tools.iter().map(|tool| tool.as_str().unwrap()).collect();
-        named.extend(tools.iter().copied());
-        let env = sandbox.task(name, id).await;
-        env.assert_passed(false).await;
-        let Some(solution) = solutions.iter().find(|solution| solution.task == id) else {
-            unsolved.push(id.to_owned());
-            continue;
-        };
-        let replies = play(&env, solution.calls, &call).await;
-        env.assert_passed(true).await;
-        covered.extend(tools.into_iter().filter(|tool| replies.contains_key(*tool)));
-
-        let env = sandbox.task(name, id).await;
+    let solved: Vec<_> = solutions.iter().map(|solution| solution.task).collect();
+    let solve = async |replica: Replica, task: &str, slip: bool| {
+        let solution = solutions.iter().find(|it| it.task == task).unwrap();
         let (right, wrong) = solution.mistake;
-        play(&env, &solution.calls.replace(right, wrong), &call).await;
-        env.assert_passed(false).await;
-    }
-    assert_eq!(tasks.len() - unsolved.len(), solutions.len());
-    assert_eq!(covered, named);
-    unsolved
+        let calls = solution
+            .calls
+            .replace(right, if slip { wrong } else { right });
+        for operation in play(&replica, &calls, &call).await.into_keys() {
+            replica.note(operation);
+        }
+    };
+    replica::check_solutions(sandbox, suite, &solved, &[], solve).await
 }
 
 async fn play(

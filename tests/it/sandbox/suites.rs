@@ -201,3 +201,18 @@ async fn one_bad_item_refuses_the_whole_request() {
     }
     assert_eq!(sandbox.get("/testSuites").await.json(), before);
 }
+
+#[tokio::test]
+async fn a_test_that_was_read_can_be_sent_back() {
+    let sandbox = Sandbox::start().await;
+    let suite = json!({ "name": "Copies", "description": "", "tests": [item("slack_default", wants_message("hi"))] });
+    let id = sandbox.post("/testSuites", suite).await.json()["id"].take();
+    let path = format!("/testSuites/{}", id.as_str().unwrap());
+    let tests = sandbox.get(&path).await.json()["tests"].take();
+    let request = json!({ "tests": tests, "defaultEnvironmentTemplate": "slack_default" });
+    let added = sandbox.post(&format!("{path}/tests"), request).await;
+    assert_eq!(
+        added.assert_status(201).json()["tests"][0]["expected_output"],
+        wants_message("hi")
+    );
+}

@@ -154,7 +154,10 @@ pub fn placed(
         if parent.is(item) || parent.ancestors(call.tx).any(|above| above.is(item)) {
             return Err(Error::bad_request("a folder cannot move below itself"));
         }
-        check_free(call, &parent, name, Some(item))?;
+        // A seed may give two items of a folder one name, and either may be sent back as it is.
+        if name != item.name() || parent.id() != item.row.str("parent_id") {
+            check_free(call, &parent, name, Some(item))?;
+        }
         fields.set("parent_id", parent.id());
     }
     Ok(fields)

@@ -91,8 +91,9 @@ pub fn edit(call: &mut Call, id: &str) -> Result<Value> {
     Ok(show(&calendar, &call.update(&entry, fields)))
 }
 
+/// Deleting a calendar leaves its entry, which can then still be removed.
 pub fn delete(call: &mut Call, id: &str) -> Result<()> {
-    let (_, entry) = find(call, id)?;
+    let entry = entry_for(call, id)?;
     if entry.flag("primary") {
         return Err(Error::forbidden(
             "A primary calendar cannot be removed from the list.",
@@ -104,14 +105,13 @@ pub fn delete(call: &mut Call, id: &str) -> Result<()> {
 }
 
 fn find(call: &Call, id: &str) -> Result<(Row, Row)> {
-    let calendar = call.calendar(id, Role::None)?;
-    let entry = call
-        .entry(calendar.str("id"))
-        .filter(|entry| !entry.flag("deleted"));
-    Ok((
-        calendar,
-        entry.ok_or_else(|| Error::not_found("Calendar list entry", id))?,
-    ))
+    Ok((call.calendar(id, Role::None)?, entry_for(call, id)?))
+}
+
+fn entry_for(call: &Call, id: &str) -> Result<Row> {
+    call.entry(call.calendar_id(id))
+        .filter(|entry| !entry.flag("deleted"))
+        .ok_or_else(|| Error::not_found("Calendar list entry", id))
 }
 
 fn show(calendar: &Row, entry: &Row) -> Value {

@@ -64,6 +64,10 @@ impl Filter {
                 let column = column.ok_or_else(|| {
                     Error::invalid(format!("{} cannot be filtered by {name}", entity.name()))
                 })?;
+                let value = match name {
+                    "id" => &with_ids(workspace, entity, value),
+                    _ => value,
+                };
                 let tests = Comparator::parse_all(value, column.kind)?.into_iter();
                 return Ok(Self::All(
                     tests.map(|test| Self::Column(column.name, test)).collect(),
@@ -236,6 +240,22 @@ impl Filter {
             Self::Some(..) => true,
             _ => false,
         }
+    }
+}
+
+/// A comparator in which each name of a row, such as `ENG-1`, has become that row's id.
+fn with_ids(workspace: &Workspace, entity: Entity, operand: &Value) -> Value {
+    let inner = |operand| with_ids(workspace, entity, operand);
+    match operand {
+        Value::String(name) => workspace
+            .get(entity, name)
+            .map_or_else(|_| operand.clone(), |row| row.value("id")),
+        Value::Array(items) => items.iter().map(inner).collect(),
+        Value::Object(tests) => tests
+            .iter()
+            .map(|(test, operand)| (test, inner(operand)))
+            .collect(),
+        _ => operand.clone(),
     }
 }
 

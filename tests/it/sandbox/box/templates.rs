@@ -88,3 +88,25 @@ async fn each_tool_reaches_its_route() {
         }
     }
 }
+
+#[tokio::test]
+async fn one_of_two_seeded_namesakes_can_be_sent_back_with_its_name() {
+    let sandbox = Sandbox::start().await;
+    let file = |id| json!({ "id": id, "name": "twin.txt", "parent_id": "0" });
+    let seed = json!({ "box_files": [file("1"), file("2")] }).to_string();
+    sandbox
+        .import_files(&[("seeds/box/twins.json", seed)])
+        .await
+        .success();
+    let env = sandbox.environment("twins").await;
+    let edit = json!({ "name": "twin.txt", "parent": { "id": "0" }, "description": "first" });
+    env.put("/2.0/files/1")
+        .json(&edit)
+        .fetch()
+        .await
+        .assert_status(200);
+    assert_eq!(
+        env.diff().await.updates("box_files")[0]["after"]["description"],
+        "first"
+    );
+}

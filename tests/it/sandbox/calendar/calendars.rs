@@ -354,3 +354,16 @@ async fn the_empty_template_is_usable_through_tools() {
             .is_err()
     );
 }
+
+#[tokio::test]
+async fn the_entry_of_a_deleted_calendar_can_be_removed() {
+    let (_sandbox, env) = start().await;
+    let made = ok(&env, "POST /calendars", json!({"summary": "Brief"})).await;
+    let id = made["id"].as_str().unwrap();
+    ok(&env, &format!("DELETE /calendars/{id}"), NONE).await;
+    ok(&env, &format!("DELETE /users/me/calendarList/{id}"), NONE).await;
+    assert_eq!(
+        env.diff().await.inserts("calendar_list_entries")[0]["deleted"],
+        true
+    );
+}

@@ -1,6 +1,7 @@
 //! The published Calendar tasks.
 
 use super::*;
+use crate::sandbox::replica::public_suite;
 use crate::sandbox::script::{self, Solution};
 
 const SOLUTIONS: &[Solution] = &[
@@ -163,6 +164,6 @@ const SOLUTIONS: &[Solution] = &[
 #[tokio::test]
 #[ignore = "needs AGENT_DIFF_DATA"]
 async fn every_named_operation_solves_a_task() {
-    let suite = script::public_suite("calendar_bench.json");
-    script::check(&Sandbox::public().await, &suite, SOLUTIONS, scripted).await;
+    let suite = public_suite("calendar_bench.json");
+    script::check(Sandbox::public().await, &suite, SOLUTIONS, scripted).await;
 }

@@ -1,6 +1,7 @@
 //! The published Linear tasks.
 
 use super::*;
+use crate::sandbox::replica::public_suite;
 use crate::sandbox::script::{self, Solution};
 
 const SOLUTIONS: &[Solution] = &[
@@ -112,6 +113,6 @@ const SOLUTIONS: &[Solution] = &[
 #[tokio::test]
 #[ignore = "needs AGENT_DIFF_DATA"]
 async fn every_named_operation_solves_a_task() {
-    let suite = script::public_suite("linear_bench.json");
-    script::check(&Sandbox::public().await, &suite, SOLUTIONS, scripted).await;
+    let suite = public_suite("linear_bench.json");
+    script::check(Sandbox::public().await, &suite, SOLUTIONS, scripted).await;
 }

@@ -254,3 +254,22 @@ async fn a_faulty_document_is_400_and_a_failed_operation_200() {
     env.get("/graphql").fetch().await.assert_status(405);
     env.post("/other").fetch().await.assert_status(404);
 }
+
+#[tokio::test]
+async fn an_identifier_stands_for_an_id_in_a_filter() {
+    let (_sandbox, env) = start().await;
+    let issues = async |filter: &str| issues(&env, &format!("filter: {filter}")).await;
+    assert_eq!(issues(r#"{id: {eq: "ENG-1"}}"#).await, "ENG-1");
+    assert_eq!(
+        issues(r#"{id: {in: ["ENG-1", "ENG-2", "ENG-0"], neq: "ENG-1"}}"#).await,
+        "ENG-2"
+    );
+    let comments = r#"{ comments(filter: {issue: {id: {eq: "ENG-1"}}}) { nodes { id } } }"#;
+    let own = field(
+        &env,
+        r#"{ issue(id: "ENG-1") { comments { nodes { id } } } }"#,
+    )
+    .await;
+    assert!(own["comments"]["nodes"][0].is_object());
+    assert_eq!(field(&env, comments).await, own["comments"]);
+}

@@ -80,6 +80,6 @@ const SOLUTIONS: &[Solution] = &[
 #[tokio::test]
 async fn every_task_tells_a_right_solution_from_a_wrong_one() {
     let suite = include_str!("../../../../src/sandbox/services/linear/suite.json");
-    let unsolved = script::check(&Sandbox::start().await, suite, SOLUTIONS, scripted).await;
+    let unsolved = script::check(Sandbox::start().await, suite, SOLUTIONS, scripted).await;
     assert!(unsolved.is_empty(), "{unsolved:?}");
 }
