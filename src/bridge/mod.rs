@@ -41,7 +41,7 @@ pub use self::mcp::Connection as McpConnection;
 #[cfg(feature = "terminals")]
 pub use self::mcp::own::TERMINALS_ROUTE;
 #[cfg(feature = "platform")]
-pub use self::mcp::own::route_of;
+pub use self::mcp::own::{TERMINALS, route_of};
 use self::services::Services;
 use self::topics::Topics;
 use crate::access::{Grants, Outbound};

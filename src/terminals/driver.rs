@@ -26,12 +26,14 @@ impl Terminals {
         };
         // A holder that has been suspended must not hold up the node's start.
         let first = tokio::time::timeout(Duration::from_secs(2), wire.reader.next()).await;
-        let status = first.map_or(Ok(Status::default()), |first| first.map(|(it, _)| it))?;
+        let first = first.ok().transpose()?;
         let generation = {
             let mut state = session.state();
             state.generation += 1;
-            state.ledger.recall(status.taken);
-            state.hear(status);
+            (state.status, state.is_unheard) = (Some(Status::default()), true);
+            if let Some((status, _)) = first {
+                state.hear(status);
+            }
             state.generation
         };
         self.spawn_driver(session.clone(), wire, generation);
@@ -153,10 +155,12 @@ impl Terminals {
                 followed => followed?,
             };
             let state = &mut *session.state();
-            // Some agents stamp whole seconds, and only Claude copies old records into a fork.
-            let slack = Duration::from_millis(if agent == Agent::Claude { 1 } else { 1000 });
+            // The stamps of agy may be whole seconds.
+            let slack = Duration::from_millis(if agent == Agent::Agy { 1000 } else { 1 });
             let is_new = |time| time + slack >= progress.started_at;
             for located in events.into_iter().filter(|it| it.time.is_none_or(is_new)) {
+                let applied_at = &mut state.record.progress.applied_at;
+                *applied_at = located.time.unwrap_or(*applied_at);
                 state.ledger.apply(&conversation, located);
             }
             state.record.progress.offset = offset;
@@ -172,6 +176,10 @@ impl Terminals {
 impl State {
     /// Takes a status in, and gives whether the agent may have recorded something.
     fn hear(&mut self, status: Status) -> bool {
+        // Only the holder knows which prompts reached it.
+        if std::mem::take(&mut self.is_unheard) {
+            self.ledger.recall(status.taken);
+        }
         let progress = &mut self.record.progress;
         if status.conversation.is_some() && status.conversation != progress.conversation {
             progress.conversation.clone_from(&status.conversation);
@@ -180,6 +188,9 @@ impl State {
         if status.transcript.is_some() && status.transcript != progress.transcript {
             progress.transcript.clone_from(&status.transcript);
             progress.offset = 0;
+            // An agent can return to a conversation, or copy it, with the records already applied.
+            let unseen = progress.applied_at + Duration::from_millis(2);
+            progress.started_at = progress.started_at.max(unseen);
         }
         let stamp = status.stamp;
         let has_exited = status.exit_code.is_some();

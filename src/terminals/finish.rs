@@ -55,6 +55,7 @@ impl Terminals {
     pub async fn finish(self: &Arc<Self>, session: &Session, finish: Finish) -> Result<Finished> {
         // No session may start in the worktree between the check for others and its removal.
         let _roster = self.roster.lock().await;
+        session.state().check_open()?;
         let (worktree, session_id) = (session.worktree()?, session.id.clone());
         let action = finish.action.trim().to_lowercase();
         let outcome = match action.as_str() {

@@ -1,13 +1,17 @@
 //! Running the user's `git`.
 
 use std::path::Path;
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
+use futures_util::future::try_join;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 const PATIENCE: Duration = Duration::from_secs(300);
+/// Hooks write to git's stderr, and one's background job may hold it open long after git ends.
+const LINGER: Duration = Duration::from_millis(200);
 const MAX_OUTPUT: u64 = 4 << 20;
 const MAX_COMPLAINT: u64 = 4 << 10;
 
@@ -36,9 +40,24 @@ pub async fn git(folder: &Path, args: &[&str]) -> Result<String, Refusal> {
         .stderr(Stdio::piped());
     let run = async {
         let mut child = tokio::task::spawn_blocking(move || command.spawn()).await??;
-        let output = read(child.stdout.take().expect("stdout is piped"), MAX_OUTPUT);
-        let complaint = read(child.stderr.take().expect("stderr is piped"), MAX_COMPLAINT);
-        tokio::try_join!(child.wait(), output, complaint)
+        let stdout = child.stdout.take().expect("stdout is piped");
+        let stderr = child.stderr.take().expect("stderr is piped");
+        let (mut output, mut complaint) = (Vec::new(), Vec::new());
+        let status = {
+            let mut complaining = pin!(read(stderr, &mut complaint, MAX_COMPLAINT));
+            let mut ended = pin!(try_join(
+                child.wait(),
+                read(stdout, &mut output, MAX_OUTPUT)
+            ));
+            tokio::select! {
+                _ = &mut complaining => ended.await?.0,
+                ended = &mut ended => {
+                    let _ = tokio::time::timeout(LINGER, complaining).await;
+                    ended?.0
+                }
+            }
+        };
+        std::io::Result::Ok((status, text(output), text(complaint)))
     };
     let outcome = tokio::time::timeout(PATIENCE, run).await;
     match outcome.unwrap_or_else(|elapsed| Err(elapsed.into())) {
@@ -55,12 +74,20 @@ pub async fn git(folder: &Path, args: &[&str]) -> Result<String, Refusal> {
     }
 }
 
-async fn read(mut pipe: impl AsyncRead + Unpin, limit: u64) -> std::io::Result<String> {
-    let mut kept = Vec::new();
-    (&mut pipe).take(limit).read_to_end(&mut kept).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
-    kept.pop_if(|last| *last == b'\n');
-    Ok(String::from_utf8_lossy(&kept).into_owned())
+async fn read(
+    mut pipe: impl AsyncRead + Unpin,
+    kept: &mut Vec<u8>,
+    limit: u64,
+) -> std::io::Result<()> {
+    (&mut pipe).take(limit).read_to_end(kept).await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink())
+        .await
+        .map(drop)
+}
+
+fn text(mut output: Vec<u8>) -> String {
+    output.pop_if(|last| *last == b'\n');
+    String::from_utf8_lossy(&output).into_owned()
 }
 
 /// The commit that `name` stands for. No name is taken for an option.

@@ -211,6 +211,7 @@ impl Terminals {
         self.enlist(&session, parent.as_ref(), None).await?;
         if let Err(error) = self.start(&session).await {
             self.delist(&session);
+            let _ = std::fs::remove_dir_all(session.link.folder());
             session
                 .edit(&self.store, |it| it.closed_at = closed_at)
                 .await?;

@@ -190,7 +190,8 @@ impl Terminals {
                 request_id,
             };
             match self.accept(&parent, prompt, delivery).await {
-                Err(error) if parent.state().check_running().is_ok() => return Err(error),
+                // A parent that cannot start would gain an undelivered turn with every try.
+                Err(error) if parent.state().activity().running => return Err(error),
                 Err(error) => tracing::warn!("terminal {} missed a result: {error}", parent.id),
                 Ok(_) => {}
             }

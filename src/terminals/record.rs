@@ -54,8 +54,11 @@ pub struct Placement {
 /// The part of a record that follows the process. It is saved together with the turns.
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
 pub struct Progress {
-    /// Records from before this are of another process, or were copied by a fork.
+    /// Records from before this are of another process, or have been applied from another file.
     pub started_at: DateTime<Utc>,
+    /// The stamp of the last record that was applied.
+    #[serde(default)]
+    pub applied_at: DateTime<Utc>,
     pub exit_code: Option<i32>,
     pub conversation: Option<String>,
     pub transcript: Option<PathBuf>,

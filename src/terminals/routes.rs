@@ -286,9 +286,22 @@ async fn known(terminals: &Terminals, asker: Owner, id: &str) -> Result<SessionI
     (record.map(|it| it.id)).ok_or_else(|| Error::not_found(format_args!("no session {id:?}")))
 }
 
-async fn turns(State(terminals): Ctx, asker: Owner, named: Named) -> Reply<Vec<Turn>> {
+#[derive(Deserialize, JsonSchema)]
+struct Newest {
+    last: Option<u32>,
+}
+
+async fn turns(
+    State(terminals): Ctx,
+    asker: Owner,
+    named: Named,
+    Options(Newest { last }): Options<Newest>,
+) -> Reply<Vec<Turn>> {
     let session = known(&terminals, asker, &named.id).await?;
-    let turns = terminals.store.turns(session).await?;
+    let turns = terminals
+        .store
+        .turns(session, last.unwrap_or(u32::MAX))
+        .await?;
     Ok(Json(turns.into_iter().map(|it| it.turn).collect()))
 }
 

@@ -34,6 +34,8 @@ pub struct State {
     pub ledger: Ledger,
     /// `None` while there is no holder.
     pub status: Option<Status>,
+    /// Whether the holder has yet to give its first status.
+    pub is_unheard: bool,
     /// Counts holders, so that the driver of one that has gone leaves the next alone.
     pub generation: u64,
     /// `None` if the rest of the record has changed too.
@@ -52,6 +54,7 @@ impl Session {
                 ledger: Ledger::new(agent, turns, record.progress.last_serial),
                 record,
                 status: None,
+                is_unheard: false,
                 generation: 0,
                 saved: None,
             }),

@@ -120,11 +120,13 @@ impl Store {
         self.with(|db| all(db, query, [session])).await
     }
 
-    pub async fn turns(&self, session: SessionId) -> Result<Vec<Tracked>> {
-        let query = "SELECT tracked FROM turns WHERE session = ? ORDER BY serial";
+    /// The newest `count`, oldest first.
+    pub async fn turns(&self, session: SessionId, count: u32) -> Result<Vec<Tracked>> {
+        let query = "SELECT tracked FROM turns WHERE session = ?1
+             AND serial > (SELECT max(serial) FROM turns WHERE session = ?1) - ?2 ORDER BY serial";
         let database = self.database().await?;
         Ok(database
-            .with_long(move |db| all(db, query, [session]))
+            .with_long(move |db| all(db, query, (session, count)))
             .await?)
     }
 

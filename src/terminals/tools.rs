@@ -13,7 +13,10 @@ use crate::access::Caller;
 use crate::web::mcp::toolbox::{self, Tool, Toolbox};
 use crate::web::{self, body, jsonrpc, path};
 
-const DEFAULT_WAIT: f64 = 300.0;
+/// A caller that gives up on a call never learns its turn's id, and would send the prompt again.
+/// The MCP SDKs give up after 60 s, and hosted agents after 120 s.
+const DEFAULT_WAIT: f64 = 45.0;
+const MAX_WAIT: f64 = 100.0;
 
 /// A tool's name, its route, its arguments, and what it does. `!` marks a required argument, and
 /// `launch` stands for [`LAUNCH`].
@@ -35,7 +38,7 @@ const OPERATIONS: &[Operation] = &[
      "Send a prompt to a terminal. Returns a turn_id, without waiting for the answer."),
     ("wait_for_turn", "GET /api/sessions/{session_id}/turns/{turn_id}", "session_id! turn_id! wait",
      "Wait until a turn ends or comes to need a person, and give its state and answer."),
-    ("list_turns", "GET /api/sessions/{session_id}/turns", "session_id!", "List a session's prompts with their answers."),
+    ("list_turns", "GET /api/sessions/{session_id}/turns", "session_id! last", "List a session's prompts with their answers."),
     ("list_sessions", "GET /api/sessions", "project worktree_id", "List the open sessions."),
     ("get_session", "GET /api/sessions/{session_id}", "session_id!", "Give a session's state."),
     ("read_transcript", "GET /api/sessions/{session_id}/task", "session_id! before", "Give a session with its latest messages and tool calls."),
@@ -76,6 +79,7 @@ fn argument(name: &str) -> Value {
             "Raw keys: \\r is Enter, \\u001b is Esc, \\u001b[B is Down",
         ),
         "fork" => ("boolean", "Start from a copy of the origin's conversation"),
+        "last" => ("integer", "Only this many, the newest"),
         "model" => ("string", "codex, claude, agy, or none for a shell"),
         "model_name" => (
             "string",
@@ -96,7 +100,10 @@ fn argument(name: &str) -> Value {
             let item = json!({ "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] });
             return json!({ "type": "array", "items": item });
         }
-        "wait" => ("number", "The most seconds to wait; 300 unless given"),
+        "wait" => (
+            "number",
+            "The most seconds to wait: 45 unless given, and at most 100",
+        ),
         "worktree" => ("boolean", "Work in a new git worktree, on a new branch"),
         "write_back" => ("boolean", "Send the first answer to the origin as a prompt"),
         _ => return json!({ "type": "string" }),
@@ -138,9 +145,15 @@ impl Toolbox for Tools {
 
     async fn call(&self, name: &str, mut arguments: Arguments) -> Result<String, String> {
         arguments.retain(|_, value| !value.is_null());
-        arguments.entry("wait").or_insert(json!(DEFAULT_WAIT));
+        let wait = (arguments
+            .get("wait")
+            .map_or(Some(DEFAULT_WAIT), Value::as_f64))
+        .filter(|wait| *wait >= 0.0)
+        .ok_or("wait must be a number of seconds")?
+        .min(MAX_WAIT);
+        arguments.insert("wait".into(), json!(wait));
         let reply = match name {
-            RUN => self.run(arguments).await,
+            RUN => self.run(arguments, wait).await,
             name => self.perform(name, &arguments).await,
         };
         reply.map(|reply| reply.to_string())
@@ -148,10 +161,8 @@ impl Toolbox for Tools {
 }
 
 impl Tools {
-    async fn run(&self, mut arguments: Arguments) -> Result<Value, String> {
-        if !arguments["wait"].as_f64().is_some_and(|wait| wait >= 0.0) {
-            return Err("wait must be a number of seconds".into());
-        }
+    async fn run(&self, mut arguments: Arguments, wait: f64) -> Result<Value, String> {
+        let started = std::time::Instant::now();
         let is_new = arguments.get("session_id").is_none_or(|id| id == "");
         let prompt = arguments.get("prompt").ok_or("prompt is required")?;
         arguments.insert("text".into(), prompt.clone());
@@ -161,9 +172,8 @@ impl Tools {
         arguments.insert("session_id".into(), session_id.clone());
         arguments.insert("turn_id".into(), sent["turn_id"].clone());
         let is_stuck = sent.get("session").unwrap_or(&sent)["needs_attention"] == true;
-        if is_stuck {
-            arguments.insert("wait".into(), json!(0));
-        }
+        let left = (wait - started.elapsed().as_secs_f64()).max(0.0);
+        arguments.insert("wait".into(), json!(if is_stuck { 0.0 } else { left }));
         let mut turn = self.perform("wait_for_turn", &arguments).await?;
         turn["session_id"] = session_id;
         if is_stuck || turn["state"] == "needs_attention" {
@@ -191,7 +201,7 @@ impl Tools {
             None => Ok(segment.to_owned()),
         };
         let segments: Vec<_> = pattern.split('/').map(fill).collect::<Result<_, _>>()?;
-        let query = ["project", "worktree_id", "before", "wait"].into_iter();
+        let query = ["project", "worktree_id", "before", "last", "wait"].into_iter();
         let query = query.filter_map(|name| Some(format!("{name}={}", text(name)?)));
         let target = format!("{}?{}", segments.join("/"), Vec::from_iter(query).join("&"));
 

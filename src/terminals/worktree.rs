@@ -119,7 +119,7 @@ impl Worktree {
             return Err(Refusal(format!("{branch:?} is not a valid branch name")));
         }
         let base_commit = git::commit(cwd, base.unwrap_or("HEAD")).await?;
-        let base_ref = match base {
+        let base_ref = match base.filter(|base| *base != "HEAD") {
             Some(base) => base.to_owned(),
             None => Some(git::branch(cwd).await?)
                 .filter(|it| !it.is_empty())

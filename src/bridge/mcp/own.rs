@@ -8,7 +8,7 @@ use crate::access::Caller;
 use crate::transport::MCP_ROUTE;
 use crate::web::{Problem, path};
 
-const TERMINALS: &str = "terminals";
+pub const TERMINALS: &str = "terminals";
 pub const TERMINALS_ROUTE: &str = "/api/terminals/mcp";
 
 /// The route on a peer to which `caller`'s calls to this service go.

@@ -178,7 +178,8 @@ impl Term {
                 let turn = match turn {
                     Some(turn) => turn,
                     None => {
-                        let mut turns: Vec<Accepted> = api.get(&format!("{session}/turns")).await?;
+                        let mut turns: Vec<Accepted> =
+                            api.get(&format!("{session}/turns?last=1")).await?;
                         turns
                             .pop()
                             .context("the session has had no prompt")?

@@ -14,12 +14,10 @@ use super::Platform;
 use super::api::{Error, Owner, Result};
 use crate::access::Caller;
 pub use crate::access::Target;
+pub use crate::bridge::TERMINALS;
 use crate::bridge::route_of;
 use crate::identity::PeerId;
 use crate::web::{self, body, headers, jsonrpc, path};
-
-/// The service that gives a shell.
-pub const TERMINALS: &str = "terminals";
 
 /// Refuses a target that `owner` may not call through this node.
 pub fn permit(platform: &Platform, owner: &Owner, target: &Target) -> Result<()> {

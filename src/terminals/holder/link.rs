@@ -109,12 +109,12 @@ impl Link {
             Ok(left)
         };
         match timeout(PATIENCE, stopped).await? {
-            // What a killed holder left behind is known only by its environment.
-            Err(error) if Self::is_absence(&error) => {
-                let mark = format!("{SESSION_VARIABLE}={session}");
-                Ok(tokio::task::spawn_blocking(move || tree::end(|| tree::marked(&mark))).await?)
-            }
-            outcome => outcome,
+            Ok(left) if !left.is_empty() => return Ok(left),
+            Err(error) if !Self::is_absence(&error) => return Err(error),
+            _ => {}
         }
+        // What a killed holder left behind, even an earlier one, is known only by its environment.
+        let mark = format!("{SESSION_VARIABLE}={session}");
+        Ok(tokio::task::spawn_blocking(move || tree::end(|| tree::marked(&mark))).await?)
     }
 }

@@ -98,11 +98,18 @@ async fn pages_and_the_nodes_own_programs_get_no_terminal_here_or_on_a_peer() {
         ("Host", "example.com", 403),
         ("X-Forwarded-For", "192.0.2.7", 401),
     ] {
-        near.post("/api/sessions")
-            .header(name, value)
-            .fetch()
-            .await
-            .assert_status(status);
+        for path in [
+            "/api/sessions".into(),
+            format!("/peer/{}/api/sessions", far.id),
+        ] {
+            for request in [near.post(&path), near.get(&path)] {
+                request
+                    .header(name, value)
+                    .fetch()
+                    .await
+                    .assert_status(status);
+            }
+        }
     }
     let posing = json!({"service": "terminals", "endpoint": "http://127.0.0.1:1"});
     near.post("/register")
@@ -118,6 +125,12 @@ async fn pages_and_the_nodes_own_programs_get_no_terminal_here_or_on_a_peer() {
     let a2a = json!({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": message});
     let mut script = String::new();
     for id in [near.id, far.id] {
+        for path in ["/api/sessions".into(), format!("/peer/{id}/api/sessions")] {
+            let url = near.url(&path);
+            script += &format!(
+                "curl -s --noproxy '*' -o /dev/null -w '%{{http_code}} ' {url} >> reads\n"
+            );
+        }
         for (path, body) in [
             ("/api/sessions".into(), &json!({})),
             (format!("/peer/{id}/api/sessions"), &json!({})),
@@ -145,6 +158,8 @@ async fn pages_and_the_nodes_own_programs_get_no_terminal_here_or_on_a_peer() {
         near.dir().join("finished").exists().then_some(())
     })
     .await;
+    let reads = std::fs::read_to_string(near.dir().join("reads")).unwrap();
+    assert_eq!(reads, "401 ".repeat(4));
     let replies = std::fs::read_to_string(near.dir().join("replies")).unwrap();
     assert!(
         replies.contains("operator's key") && replies.contains("own service"),

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::deck::*;
@@ -306,6 +307,27 @@ async fn joining(agent: &str) {
     );
 }
 
+async fn crowd(agent: &str) {
+    let (deck, _model, fields) = stage(agent).await;
+    let it = deck.open(fields).await;
+    let prompts = Vec::from_iter((0..100).map(|n| format!("say @n{n}")));
+    let sent = join_all(prompts.iter().map(|prompt| deck.prompt(&it, prompt))).await;
+    // Each waits for the one before it, so they are awaited in the order of their acceptance.
+    let mut previous = Value::Null;
+    for turn in deck.turns(&it).await {
+        let n = sent
+            .iter()
+            .position(|it| it["turn_id"] == turn["turn_id"])
+            .unwrap();
+        let turn = deck.turn(&it, &turn, "completed").await;
+        assert_eq!(turn["answer"], format!("re: n{n}"));
+        let started = |it: &Value| it["started_at"].as_str().map(|it| it.replace('Z', ""));
+        assert!(started(&previous) < started(&turn));
+        previous = turn;
+    }
+    assert_eq!(deck.turns(&it).await.len(), 100);
+}
+
 macro_rules! cases {
     ($($name:ident: $case:ident($agent:literal),)*) => {$(
         #[tokio::test]
@@ -327,5 +349,7 @@ cases! {
     claude_asks_for_trust_and_loses_no_prompt: trust("claude"),
     codex_takes_a_prompt_mid_turn_and_is_reopened: joining("codex"),
     claude_takes_a_prompt_mid_turn_and_is_reopened: joining("claude"),
+    codex_answers_a_hundred_prompts_in_order: crowd("codex"),
+    claude_answers_a_hundred_prompts_in_order: crowd("claude"),
     plain_curl_in_a_session_starts_a_linked_child: linked_child("codex"),
 }

@@ -33,6 +33,29 @@ pub fn at(session: &Value, rest: &str) -> String {
     format!("/api/sessions/{}{rest}", text(&session["session_id"]))
 }
 
+pub async fn signal(name: &str, pid: &str) {
+    let script = format!("kill -{name} {pid}");
+    run(std::process::Command::new("sh").args(["-c", &script]))
+        .await
+        .success();
+}
+
+/// Answers each line with `re: ` and the line. It fails on `fail`, and does not record `late`
+/// until the file `released` exists.
+pub const AGY: &str = r#"
+brain=~/.gemini/antigravity-cli/brain/00000000-0000-4000-8000-$TERMDECK_SESSION_ID
+logs=$brain/.system_generated/logs
+mkdir -p $logs
+exec 3>> $logs/transcript.jsonl
+echo $PPID > holder
+while read -r -p '> ' line; do
+    while [ "$line" = late ] && [ ! -e released ]; do sleep 0.05; done
+    [ "$line" = fail ] && status=ERROR || status=DONE
+    printf '{"type":"USER_INPUT","content":"%s"}\n{"status":"%s","content":"re: %s"}\n' \
+        "$line" $status "$line" >&3
+    echo "$line" >> heard
+done"#;
+
 pub fn is_alive(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"))
 }
@@ -123,6 +146,10 @@ impl Deck {
             .fetch()
             .await
             .assert_status(200);
+    }
+
+    pub async fn turns(&self, session: &Value) -> Vec<Value> {
+        serde_json::from_value(self.get_json(&at(session, "/turns")).await).unwrap()
     }
 
     /// What `rest` gives, once its `field` is `wanted`. A failure shows the screen.

@@ -3,6 +3,8 @@
 mod access;
 mod agents;
 pub mod deck;
+#[cfg(feature = "platform")]
+mod hosted;
 mod model;
 mod shells;
 mod stand_ins;

@@ -170,3 +170,56 @@ async fn the_command_line_starts_attaches_and_closes() {
     term(&["close", "inner"]).await;
     assert!(!term(&["list"]).await.contains(id.trim()));
 }
+
+#[tokio::test]
+async fn closing_ends_what_a_killed_holder_left_behind() {
+    let deck = Deck::start().await;
+    let shell = deck.open(json!({})).await;
+    let stubborn = "setsid sh -c 'echo $$ > orphan; exec sleep 300' &";
+    deck.prompt(&shell, &format!("echo $PPID > holder; {stubborn}"))
+        .await;
+    let orphan = deck.lines("orphan", 1).await;
+    signal("KILL", &deck.lines("holder", 1).await).await;
+    deck.until(&shell, "", "dormant", json!(true)).await;
+    assert_eq!(
+        deck.prompt(&shell, "true").await["session"]["running"],
+        true
+    );
+    assert!(is_alive(orphan.trim()));
+    deck.close(&shell).await;
+    assert!(!is_alive(orphan.trim()));
+}
+
+#[tokio::test]
+async fn a_session_is_told_of_itself_described_and_forgotten() {
+    let env = [("CLAUDECODE", "1"), ("CLAUDE_CONFIG_DIR", "kept")];
+    let deck = Deck::on(sapwood().start().await, &env).await;
+    let shell = deck.open(json!({"description": "first"})).await;
+    let own = "$TERMDECK_SESSION_ID $TERMDECK_PROJECT $TERMDECK_CWD $TERMDECK_SESSION_URL";
+    let print = format!("echo {own} $SAPWOOD_URL $CLAUDECODE $CLAUDE_CONFIG_DIR > told");
+    deck.prompt(&shell, &print).await;
+    let own = ["session_id", "project", "cwd", "termdeck_url"].map(|it| text(&shell[it]));
+    let told = format!("{} {} kept\n", own.join(" "), deck.url(""));
+    assert_eq!(deck.lines("told", 1).await, told);
+
+    for (description, append, result) in [
+        (" next ", true, "first\nnext"),
+        ("first", true, "first\nnext"),
+        ("new", false, "new"),
+    ] {
+        let body = json!({"description": description, "append": append});
+        assert_eq!(
+            deck.call(&at(&shell, "/description"), body).await["description"],
+            result
+        );
+    }
+    let closed = format!("/api/closed/{}", own[0]);
+    deck.delete(&closed).fetch().await.assert_status(404);
+    deck.close(&shell).await;
+    assert_eq!(deck.turns(&shell).await.len(), 1);
+    deck.delete(&closed).fetch().await.assert_status(200);
+    deck.get(&at(&shell, "/turns"))
+        .fetch()
+        .await
+        .assert_status(404);
+}

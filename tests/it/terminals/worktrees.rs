@@ -1,6 +1,6 @@
 //! Making, reviewing and finishing git worktrees.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::json;
@@ -17,8 +17,8 @@ async fn sh(deck: &Deck, folder: &Path, script: &str) -> String {
     run(command.args(["-ec", script])).await.success()
 }
 
-#[tokio::test]
-async fn a_refused_merge_changes_nothing_and_only_what_was_made_is_removed() {
+/// A node, and a repository on `main` that also has the branch `old`.
+async fn stage() -> (Deck, PathBuf) {
     let deck = Deck::start().await;
     deck.write(
         ".gitconfig",
@@ -31,8 +31,14 @@ async fn a_refused_merge_changes_nothing_and_only_what_was_made_is_removed() {
         "git init -qb main; git add .; git commit -qm base; git branch old",
     )
     .await;
+    (deck, main)
+}
+
+#[tokio::test]
+async fn a_refused_merge_changes_nothing_and_only_what_was_made_is_removed() {
+    let (deck, main) = stage().await;
     let fields = |branch| json!({"cwd": main, "worktree": true, "worktree_branch": branch});
-    for branch in ["old", "-D", "a b", "@{-1}"] {
+    for branch in ["old", "-D", "a b", "@{-1}", "a\x1b[0m"] {
         deck.try_call("/api/sessions", fields(branch))
             .await
             .assert_status(400);
@@ -93,4 +99,35 @@ async fn a_refused_merge_changes_nothing_and_only_what_was_made_is_removed() {
     assert!(!tree.exists() && !Path::new(text(&other["cwd"])).exists());
     assert_eq!(sh(&deck, &main, "git branch").await, "* main\n  old\n");
     assert_eq!(deck.get_json("/api/sessions").await, json!([]));
+}
+
+#[tokio::test]
+async fn a_kept_worktree_stays_and_a_hooks_background_job_holds_nothing_up() {
+    let (deck, main) = stage().await;
+    deck.install("job", "while [ -e ~/bin/job ]; do sleep 0.1; done &");
+    sh(
+        &deck,
+        &main,
+        "mkdir -p .git/hooks; cp ~/bin/job .git/hooks/post-checkout",
+    )
+    .await;
+    let fields = json!({"cwd": main, "worktree": true, "worktree_base": "HEAD"});
+    let session = within(PATIENCE, "the launch", deck.open(fields)).await;
+    assert_eq!(session["worktree_base_ref"], "main");
+
+    let finish = at(&session, "/worktree/finish");
+    let kept = deck.call(&finish, json!({"action": "keep"})).await;
+    assert_eq!(kept["session"]["worktree_managed"], false);
+    for action in ["merge", "discard", "other"] {
+        deck.try_call(&finish, json!({"action": action}))
+            .await
+            .assert_status(409);
+    }
+    deck.close(&session).await;
+    let listed = deck.get_json("/api/worktrees?project=repo").await;
+    assert_eq!(listed[0]["id"], "root");
+    assert_eq!(
+        [&listed[1]["path"], &listed[1]["available"]],
+        [&session["cwd"], &json!(true)]
+    );
 }
