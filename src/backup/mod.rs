@@ -10,6 +10,8 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::{Method, header};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
@@ -18,10 +20,11 @@ use tokio_util::io::{ReaderStream, SyncIoBridge};
 pub use self::restore::restore;
 pub use self::snapshot::Source;
 use crate::identity::PeerId;
+use crate::web::Problem;
 use crate::web::routing::{Router, raw};
-use crate::web::{Problem, body};
 
 const FORMAT: u32 = 1;
+pub const ENCRYPTION_KEY: &str = "encryption.key";
 
 /// The archive's last file, so that one which is cut short has none.
 const MANIFEST: &str = "manifest.json";
@@ -51,16 +54,10 @@ async fn stream(State(source): State<Arc<Source>>) -> Result<Response, Problem> 
     let (reader, writer) = tokio::io::duplex(BUFFER);
     let writer = SyncIoBridge::new(writer);
     let writing = tokio::task::spawn_blocking(move || snapshot.write(writer));
-    let failure = Box::pin(async move {
-        match writing.await {
-            Ok(Ok(())) => std::future::pending().await,
-            Ok(Err(error)) => Problem::internal(error),
-            Err(error) => Problem::internal(error),
-        }
-    });
-    let archive = Body::from_stream(ReaderStream::with_capacity(reader, BUFFER));
-    let kind = [(header::CONTENT_TYPE, "application/x-tar")];
-    Ok((kind, body::until(archive, failure)).into_response())
+    // The pipe closes whether or not the archive is whole, so the body must end on the outcome.
+    let outcome = stream::once(async move { writing.await?.map(|()| Bytes::new()) });
+    let archive = Body::from_stream(ReaderStream::with_capacity(reader, BUFFER).chain(outcome));
+    Ok(([(header::CONTENT_TYPE, "application/x-tar")], archive).into_response())
 }
 
 /// Hashes what is read through it.

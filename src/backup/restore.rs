@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -23,11 +24,18 @@ pub fn restore(config: &Config, archive: impl Read) -> anyhow::Result<(PeerId, P
         folder.display()
     );
     // Inside it, since it may be a mount point.
-    fs::create_dir_all(&folder)?;
+    let cannot_write = || format!("cannot write in {}", folder.display());
+    fs::create_dir_all(&folder).with_context(cannot_write)?;
     let mut staging = tempfile::Builder::new();
     staging.permissions(Permissions::from_mode(0o700));
-    let staging = staging.prefix("restore.").tempdir_in(&folder)?;
-    let id = unpack(archive, staging.path()).context("this is not a whole Sapwood backup")?;
+    let staging = staging.prefix("restore.").tempdir_in(&folder);
+    let staging = staging.with_context(cannot_write)?;
+    let id = unpack(archive, staging.path()).map_err(|error| {
+        match error.downcast_ref().map(io::Error::kind) {
+            Some(StorageFull | QuotaExceeded) => error.context(cannot_write()),
+            _ => error.context("this is not a whole Sapwood backup"),
+        }
+    })?;
     if let Some(configured) = configured.map(|identity| identity.id()) {
         ensure!(
             configured == id,

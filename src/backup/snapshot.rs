@@ -1,8 +1,9 @@
 //! Taking a copy of a node's state that no later change touches.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use anyhow::Context;
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{FORMAT, Hashing, MANIFEST, Manifest};
+use super::{ENCRYPTION_KEY, FORMAT, Hashing, MANIFEST, Manifest};
 use crate::config::Config;
 use crate::identity::Identity;
 use crate::store::{Database, IDENTITY, StateDir};
@@ -25,7 +26,10 @@ const STAGING: &str = "backup.partial";
 pub struct Source {
     folder: PathBuf,
     identity: Identity,
-    encryption_key: PathBuf,
+    /// The encryption key's file, if it is not the state folder's.
+    named_key: Option<PathBuf>,
+    /// Closing any descriptor of a database would drop SQLite's lock on it, so these stay open.
+    databases: Arc<parking_lot::Mutex<BTreeMap<&'static str, File>>>,
     /// One at a time, as each takes as much room on disk as the databases do.
     turn: Arc<Mutex<()>>,
 }
@@ -40,13 +44,13 @@ pub struct Snapshot {
 impl Source {
     pub fn new(config: &Config, state: &StateDir) -> Self {
         let named = Some(config.encryption_key_path.clone());
-        let named = named.filter(|path| !path.as_os_str().is_empty());
         // What a node that was killed in the middle of one has left.
         let _ = fs::remove_dir_all(state.path().join(STAGING));
         Self {
             folder: state.path().to_owned(),
             identity: state.identity().clone(),
-            encryption_key: named.unwrap_or_else(|| state.path().join("encryption.key")),
+            named_key: named.filter(|path| !path.as_os_str().is_empty()),
+            databases: Arc::default(),
             turn: Arc::default(),
         }
     }
@@ -73,13 +77,12 @@ impl Source {
     fn copy_to(&self, to: &Path) -> anyhow::Result<()> {
         fs::write(to.join(IDENTITY), self.identity.to_pem())?;
         copy_if_there(&self.folder.join("operator.key"), &to.join("operator.key"))?;
-        copy_if_there(&self.encryption_key, &to.join("encryption.key"))?;
         fs::create_dir(to.join(SPOOL))?;
         for name in DATABASES {
             Database::while_still(&self.folder.join(name), || {
-                for file in [name, &format!("{name}-wal")] {
-                    copy_if_there(&self.folder.join(file), &to.join(file))?;
-                }
+                unless_missing(self.copy_database(name, to))?;
+                let log = format!("{name}-wal");
+                copy_if_there(&self.folder.join(&log), &to.join(&log))?;
                 match name {
                     "node.db" => link_messages(&self.folder.join(SPOOL), &to.join(SPOOL)),
                     _ => Ok(()),
@@ -87,7 +90,23 @@ impl Source {
             })
             .context(name)?;
         }
-        Ok(())
+        // Last, since it may be made along with the first secret.
+        let key = to.join(ENCRYPTION_KEY);
+        match &self.named_key {
+            Some(named) => (fs::copy(named, key).map(drop))
+                .with_context(|| format!("cannot read {}", named.display())),
+            None => Ok(copy_if_there(&self.folder.join(ENCRYPTION_KEY), &key)?),
+        }
+    }
+
+    fn copy_database(&self, name: &'static str, to: &Path) -> io::Result<()> {
+        let mut databases = self.databases.lock();
+        let file = match databases.entry(name) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(place) => place.insert(File::open(self.folder.join(name))?),
+        };
+        file.rewind()?;
+        io::copy(file, &mut File::create(to.join(name))?).map(drop)
     }
 }
 

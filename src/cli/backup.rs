@@ -38,8 +38,13 @@ impl Backup {
             );
             return write(config, io::stdout()).await;
         }
-        // An earlier backup of that name is replaced only by a whole one.
         let cannot_write = || format!("cannot write {}", self.file.display());
+        // A pipe or a device is written to, and must not be replaced.
+        if self.file.metadata().is_ok_and(|it| !it.is_file()) {
+            let stream = File::options().write(true).open(&self.file);
+            return write(config, stream.with_context(cannot_write)?).await;
+        }
+        // An earlier backup of that name is replaced only by a whole one.
         let folder = std::path::absolute(&self.file)?.with_file_name(".");
         let draft = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?;
         write(config, draft.as_file()).await?;
@@ -84,6 +89,14 @@ impl Restore {
             let file = file.with_context(|| format!("cannot read {}", self.file.display()))?;
             backup::restore(config, BufReader::new(file))?
         };
+        let named = &config.encryption_key_path;
+        if !named.as_os_str().is_empty() && !named.exists() {
+            output::note(format_args!(
+                "The config's `encryption_key_path` does not exist: copy {} to {}.",
+                folder.join(backup::ENCRYPTION_KEY).display(),
+                named.display()
+            ));
+        }
         let folder = folder.display().to_string();
         match json {
             true => output::json(&json!({ "public_key": id, "folder": folder })),

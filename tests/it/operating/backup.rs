@@ -170,3 +170,59 @@ async fn a_stopped_node_is_backed_up_and_only_a_whole_archive_restores() {
     node.restart().await;
     assert!(node.recv().await.body == message(1));
 }
+
+#[tokio::test]
+async fn a_backup_leaves_the_databases_locked() {
+    let (node, dir) = (sapwood().start().await, TempDir::new().unwrap());
+    back_up(&node, &dir.path().join("backup.tar")).await;
+    let state = node.dir().join("state").join(node.id.to_string());
+    let other = rusqlite::Connection::open(state.join("node.db")).unwrap();
+    other.busy_timeout(std::time::Duration::ZERO).unwrap();
+    let error = other.execute_batch("PRAGMA user_version").unwrap_err();
+    assert!(error.to_string().contains("locked"), "{error}");
+}
+
+#[tokio::test]
+async fn a_backup_goes_into_a_pipe_that_is_named() {
+    let (node, dir) = (sapwood().start().await, TempDir::new().unwrap());
+    let pipe = dir.path().join("pipe");
+    let made = std::process::Command::new("mkfifo").arg(&pipe).status();
+    assert!(made.unwrap().success());
+    let path = pipe.clone();
+    let reading = std::thread::spawn(move || std::fs::read(path).unwrap());
+    back_up(&node, &pipe).await;
+    assert!(!pipe.is_file());
+    assert!(memchr::memmem::find(&reading.join().unwrap(), b"manifest.json").is_some());
+}
+
+#[tokio::test]
+async fn a_backup_without_its_encryption_key_replaces_nothing() {
+    let dir = TempDir::new().unwrap();
+    let (archive, key) = (dir.path().join("backup.tar"), dir.path().join("key"));
+    std::fs::write(&key, "ab".repeat(32)).unwrap();
+    let node = sapwood().set("encryption_key_path", &key).start().await;
+    std::fs::write(&archive, "earlier").unwrap();
+    std::fs::remove_file(key).unwrap();
+    let outcome = run(node.command().arg("backup").arg(&archive)).await;
+    assert!(outcome.failure().contains("cannot read"));
+    assert_eq!(std::fs::read(&archive).unwrap(), b"earlier");
+}
+
+#[tokio::test]
+async fn a_restore_writes_nothing_outside_its_folder() {
+    let (mut node, dir) = (sapwood().start().await, TempDir::new().unwrap());
+    node.kill();
+    std::fs::remove_dir_all(node.dir().join("state")).unwrap();
+    let (archive, outside) = (dir.path().join("bad.tar"), node.dir().join("out"));
+    let absolute = outside.to_str().unwrap();
+    for name in ["../../../out", "inbox/../../../../out", absolute] {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_size(0);
+        header.set_cksum();
+        std::fs::write(&archive, header.as_bytes()).unwrap();
+        let outcome = run(node.command().arg("restore").arg(&archive)).await;
+        assert!(outcome.failure().contains("it holds"));
+        assert!(!outside.exists());
+    }
+}
