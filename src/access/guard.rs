@@ -113,7 +113,10 @@ impl Guard {
             Class::Bridge => {
                 refuse_unmarked_browsers(headers)?;
                 let trusted = |net: &Cidr| net.0.contains(&client.remote_ip());
-                if direct && client.may_be_user() || self.trusted_clients.iter().any(trusted) {
+                // Any account can read a ticket in the browser's command line.
+                let is_trusted = self.trusted_clients.iter().any(trusted)
+                    && path::below(request.uri.path(), "/sign-in").is_none();
+                if direct && client.may_be_user() || is_trusted {
                     return Ok(Caller::Local);
                 }
             }

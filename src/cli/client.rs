@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Api, output};
+use super::{Api, output, port_owner};
 use crate::access::OperatorKey;
 use crate::config::Config;
 use crate::identity::PeerId;
@@ -30,6 +30,9 @@ impl Client {
         let state = StateDir::find(config)?;
         let key = state.as_ref().map(OperatorKey::load).transpose()?;
         let api = Api::of_node(config, key.as_ref())?;
+        if let Some(state) = &state {
+            port_owner::check(api.url(), state.path())?;
+        }
         let id = api.get::<Topology>("/topology").await?.our_public_key;
         let expected = state.map(|state| state.identity().clone());
         if let Some(expected) = expected.or(config.identity()?).map(|it| it.id()) {

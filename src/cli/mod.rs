@@ -22,6 +22,7 @@ mod message;
 mod open;
 mod output;
 mod ping;
+mod port_owner;
 mod run;
 #[cfg(feature = "sandbox")]
 mod sandbox;

@@ -60,7 +60,7 @@ pub async fn check(Extension(caller): Extension<Caller>) -> Result<StatusCode, P
     }
 }
 
-/// A bridge route, so a ticket is of no use to another account that has seen it.
+/// The guard admits only the node's account, so a ticket is of no use to another that has seen it.
 pub async fn redeem(
     State(tickets): State<Arc<Tickets>>,
     content: Body,

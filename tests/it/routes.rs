@@ -124,12 +124,13 @@ async fn every_route_admits_the_callers_of_its_class() {
         let unless = |admitted: bool, status| (!admitted).then_some(status);
 
         let (bridge, mesh) = (class == Class::Bridge, class == Class::Mesh);
+        let trusted = bridge && path != "/sign-in";
         let nested = path.starts_with("/peer");
         for (caller, request, expected) in [
             ("the user", request(&node, &path), None),
             ("a stranger", proxied(&node), Some(401)),
             ("the key", proxied(&node).bearer_auth(&key), None),
-            ("a trusted client", proxied(&other), unless(bridge, 401)),
+            ("a trusted client", proxied(&other), unless(trusted, 401)),
             ("a peer", through(&node), unless(mesh, 403)),
             (
                 "a peer with the key",

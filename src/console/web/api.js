@@ -17,7 +17,16 @@ export function storeKey(key) {
  * @param {TemplateStringsArray} pieces
  * @param {string[]} values
  */
-export const path = (pieces, ...values) => String.raw(pieces, ...values.map(encodeURIComponent));
+export const path = (pieces, ...values) => String.raw(pieces, ...values.map(segment));
+
+/**
+ * A browser would resolve dots, even encoded ones, and so take the key to another route.
+ * @param {string} value
+ */
+function segment(value) {
+  if (value === "." || value === "..") throw new Error(`"${value}" is not a name.`);
+  return encodeURIComponent(value);
+}
 
 /** @typedef {{ body?: unknown, signal?: AbortSignal, key?: string }} Options */
 

@@ -33,7 +33,8 @@ async fn the_console_is_served_to_anyone_here_and_cannot_be_framed() {
 
 #[tokio::test]
 async fn a_ticket_gives_the_key_once_and_only_to_the_nodes_user() {
-    let node = sapwood().start().await;
+    let node = sapwood().set("trusted_clients", ["127.0.0.1"]);
+    let node = node.start().await;
     let (link, key) = (link(&node).await, node.operator_key().await);
     assert!(!link.contains(&key));
     let redeem = |ticket| node.post("/sign-in").json(&json!({ "ticket": ticket }));

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { look, open, press, see, settings, visit } from "./browser.js";
+import { api, look, open, origin, press, see, settings, visit } from "./browser.js";
 
 await visit("Mesh", async (page) => {
   assert(!page.url().includes("ticket"));
@@ -24,4 +24,11 @@ await visit("Mesh", async (page) => {
   await page.getByLabel("Operator key").fill(settings.key);
   await press(page, "Sign in");
   await see(page, "Start a shell");
+
+  await press(page, "Sign out");
+  await page.goto(`${origin}/#ticket=${(await api("/tickets", {})).ticket}`);
+  await see(page, "sapwood init");
+
+  await page.goto(`${origin}/#/services/../tickets`);
+  await see(page, '".." is not a name');
 });

@@ -3,8 +3,12 @@
 import { call, post, storeKey } from "../api.js";
 import { Alert, Card, Field, Form, html } from "../ui.js";
 
+const ticketInUrl = () => new URLSearchParams(location.hash.slice(1)).get("ticket");
+
 export async function redeemTicket() {
-  const ticket = new URLSearchParams(location.hash.slice(1)).get("ticket");
+  // A link that is pasted into an open console changes only the part after `#`.
+  addEventListener("hashchange", () => ticketInUrl() && location.reload());
+  const ticket = ticketInUrl();
   if (!ticket) return;
   history.replaceState(null, "", "/");
   storeKey((await post("/sign-in", { ticket })).key);
