@@ -66,7 +66,7 @@ impl Database {
             connect(path, format).with_context(|| format!("cannot open {}", path.display()))?;
         let connection = Arc::new(Mutex::new(connection));
         open.retain(|(_, connection)| connection.strong_count() > 0);
-        open.push((path.to_owned(), Arc::downgrade(&connection)));
+        open.push((resolved(path), Arc::downgrade(&connection)));
         Ok(Self(connection))
     }
 
@@ -75,7 +75,8 @@ impl Database {
     pub fn while_still(path: &Path, copy: impl Fn() -> io::Result<()>) -> io::Result<()> {
         let find = || {
             let open = OPEN.lock();
-            let mut at_path = open.iter().filter(|(at, _)| at == path);
+            let path = resolved(path);
+            let mut at_path = open.iter().filter(|(at, _)| *at == path);
             at_path.find_map(|(_, connection)| connection.upgrade())
         };
         // A part opens its database on first use, which may come at any moment.
@@ -149,6 +150,11 @@ impl Drop for Held {
     }
 }
 
+/// One spelling for each file.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 fn connect(path: &Path, format: &[impl AsRef<str>]) -> anyhow::Result<Connection> {
     let mut connection = Connection::open(path)?;
     connection.execute_batch(
@@ -204,6 +210,18 @@ mod tests {
         }
         let log = folder.path().join("db-wal").metadata().unwrap();
         assert!(log.len() < 40 << 20, "{}", log.len());
+    }
+
+    #[test]
+    fn a_database_is_held_still_under_any_spelling() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(&folder.path().join("db"), NODE_FORMAT).unwrap();
+        std::os::unix::fs::symlink(".", folder.path().join("here")).unwrap();
+        let copy = || {
+            assert!(database.0.try_lock().is_err());
+            Ok(())
+        };
+        Database::while_still(&folder.path().join("here/db"), copy).unwrap();
     }
 
     #[test]
