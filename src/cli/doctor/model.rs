@@ -8,9 +8,12 @@ use crate::config::Config;
 
 pub async fn examine(report: &mut Report, config: &Config, client: &Client) {
     let Some(model) = &config.model else {
-        let cure =
-            r#"Add such as "model": {"provider": "ollama", "id": "llama3.2"} to the config."#;
-        return report.note("model", "none, so each agent must name its own", cure);
+        let cure = r#"For another, add such as "model": {"provider": "ollama", "id": "llama3.2"} to the config."#;
+        return report.note(
+            "model",
+            "none is set, so agents that name none use OpenAI, if the node has a key for it",
+            cure,
+        );
     };
     let name = format!("{} {}", model.provider, model.id);
     match client
