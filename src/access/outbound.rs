@@ -34,7 +34,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// would fail, and could not be repeated.
 pub(super) const MAX_IDLE: Duration = Duration::from_secs(4);
 const MAX_IDLE_PER_ORIGIN: usize = 256;
-pub(super) const MAX_ORIGINS: usize = 1024;
+const MAX_ORIGINS: usize = 1024;
 
 /// The sending end of a connection.
 struct Sender {
@@ -62,7 +62,7 @@ pub enum OutboundError {
 #[derive(Clone, Default)]
 pub struct Outbound {
     pub(super) shared: Arc<Shared>,
-    pub(super) guarded: bool,
+    guarded: bool,
 }
 
 type Pool = Mutex<HashMap<String, Vec<(Sender, Instant)>>>;
@@ -70,12 +70,12 @@ type Pool = Mutex<HashMap<String, Vec<(Sender, Instant)>>>;
 #[derive(Default)]
 pub(super) struct Shared {
     own_listeners: Vec<SocketAddr>,
-    pub allowed: Vec<AllowedHost>,
+    allowed: Vec<AllowedHost>,
     idle: Pool,
     /// Kept apart, so that a connection made for the operator never serves a guarded call.
     idle_guarded: Pool,
     #[cfg(feature = "platform")]
-    pub clients: super::clients::Clients,
+    pub client: OnceCell<reqwest::Client>,
     tls: OnceCell<Arc<ClientConfig>>,
 }
 
@@ -164,6 +164,11 @@ impl Outbound {
 
     fn keep(&self, endpoint: &Endpoint, sender: Sender) {
         let mut idle = self.pool().lock();
+        if idle.is_empty()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(self.clone().close_idle());
+        }
         let entry = (sender, Instant::now());
         match idle.get_mut(endpoint.origin()) {
             Some(senders) if senders.len() < MAX_IDLE_PER_ORIGIN => senders.push(entry),
@@ -173,6 +178,22 @@ impl Outbound {
                     idle.clear();
                 }
                 idle.insert(endpoint.origin().to_owned(), vec![entry]);
+            }
+        }
+    }
+
+    /// Closes the connections that are too old to use, until none is left. A server that never
+    /// hangs up could otherwise keep the node's file descriptors.
+    async fn close_idle(self) {
+        loop {
+            tokio::time::sleep(MAX_IDLE).await;
+            let mut idle = self.pool().lock();
+            idle.retain(|_, senders| {
+                senders.retain(|(_, since)| since.elapsed() < MAX_IDLE);
+                !senders.is_empty()
+            });
+            if idle.is_empty() {
+                return;
             }
         }
     }

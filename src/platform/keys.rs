@@ -167,10 +167,23 @@ async fn revoke(
 ) -> Result<Json<Revoked>> {
     let find = "SELECT owner FROM api_keys WHERE id = $1";
     let owner: Option<String> = platform.db.first(find, &[&id]).await?;
-    actor.check(&owner.ok_or_else(|| Error::not_found("key", &id))?, "key")?;
+    let owner = owner.ok_or_else(|| Error::not_found("key", &id))?;
+    actor.check(&owner, "key")?;
     let revoke = "UPDATE api_keys SET active = 0 WHERE id = $1";
     platform.db.execute(revoke, &[&id]).await?;
+    platform.bus.publish(&revocations(&owner), "");
     Ok(Json(Revoked { revoked: true }))
+}
+
+fn revocations(owner: &str) -> String {
+    format!("revoked {owner}")
+}
+
+/// Waits until any key of the actor's is revoked, for a stream that has no end of its own. Those
+/// who hold its other keys open theirs again.
+pub fn revocation(platform: &Platform, actor: &Actor) -> impl Future<Output = ()> + use<> {
+    let mut notices = platform.bus.subscribe(&revocations(&actor.owner()));
+    async move { notices.changed().await }
 }
 
 impl Keyring for Platform {

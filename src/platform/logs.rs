@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use futures_util::stream::unfold;
+use futures_util::stream::{StreamExt, unfold};
 use http::Method;
 use http::request::Parts;
 use schemars::JsonSchema;
@@ -15,7 +15,7 @@ use super::agents::{self, Agent, AgentId};
 use super::api::{Actor, Data, Owner, Page, Path, Query, Result, Time, new_id, stream};
 use super::db::{Json, Notice, Param, Params, Sql, Subscription};
 use super::sessions::SessionId;
-use super::{Ctx, Platform, Routes};
+use super::{Ctx, Platform, Routes, keys};
 use crate::web::jsonrpc;
 use crate::web::routing::raw;
 
@@ -114,7 +114,7 @@ struct Filter {
 }
 
 async fn of_caller(State(platform): Ctx, actor: Actor) -> Response {
-    Tail::new(platform, actor.listing_for(None), None).respond()
+    Tail::new(platform, actor.listing_for(None), None).respond(&actor)
 }
 
 async fn of_agent(
@@ -127,7 +127,7 @@ async fn of_agent(
 ) -> Result<Response> {
     let agent = agents::owned(&platform, &actor, &id).await?;
     if stream::is_wanted(&request) {
-        return Ok(Tail::new(platform, Some(agent.owner.key()), Some(id)).respond());
+        return Ok(Tail::new(platform, Some(agent.owner.key()), Some(id)).respond(&actor));
     }
     let (limit, offset) = (page.limit_or(USUAL_LIMIT), page.offset());
     // The concatenation keeps the planner off the agent's index, which is the larger.
@@ -172,16 +172,18 @@ impl Tail {
         }
     }
 
-    fn respond(self) -> Response {
+    fn respond(self, reader: &Actor) -> Response {
         #[derive(Serialize)]
         #[serde(tag = "type", rename_all = "lowercase")]
         enum Event {
             Log(Log),
         }
-        stream::respond(unfold(self, |mut tail| async {
+        let revoked = keys::revocation(&self.platform, reader);
+        let events = unfold(self, |mut tail| async {
             let log = tail.next().await.ok()?;
             Some((stream::event(&Event::Log(log)), tail))
-        }))
+        });
+        stream::respond(events.take_until(revoked))
     }
 
     async fn next(&mut self) -> Result<Log> {

@@ -29,13 +29,14 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use self::api::Error;
 use self::db::{Bus, Db, Locks};
 use self::rate_limit::RateLimit;
 use self::vault::Vault;
-use crate::access::{Class, Endpoint, Outbound};
+use crate::access::{Class, Outbound};
 use crate::app::Entrance;
 use crate::bridge::Bridge;
 use crate::config::Config;
@@ -56,6 +57,7 @@ struct Platform {
     courier: wallets::Courier,
     mcp: mcp::Links,
     runs: runs::Runs,
+    relay: OnceCell<models::Relay>,
     a2a: a2a::Running,
     plans: workflows::Plans,
 }
@@ -77,6 +79,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         rate_limit: RateLimit::new(config.rate_limit),
         mcp: mcp::Links::default(),
         runs: runs::Runs::default(),
+        relay: OnceCell::new(),
         a2a: a2a::Running::default(),
         memories: memory::Memories::default(),
         courier: wallets::Courier::default(),
@@ -121,17 +124,6 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
 impl Platform {
     fn config(&self) -> &Config {
         self.bridge.config()
-    }
-
-    /// A client for URLs on the server of `url`. It is `guarded` if a user or a model chose that.
-    async fn http(&self, url: &str, guarded: bool) -> api::Result<reqwest::Client> {
-        let endpoint: Endpoint = url.parse()?;
-        let client = if guarded {
-            self.outbound.guarded().client(&endpoint).await
-        } else {
-            self.outbound.client(&endpoint).await
-        };
-        client.map_err(Error::bad_gateway)
     }
 
     /// Runs `task` in the background, until it ends or the node stops.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
+use http::Method;
 use http::request::Parts;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -57,32 +58,35 @@ pub async fn enforce(State(platform): Ctx, request: Request, next: Next) -> Resu
     let (mut head, content) = request.into_parts();
     let content = body::read_request(content, MAX_BODY).await?;
     let outline: Outline = jsonrpc::from_object(&content).unwrap_or_default();
+    let in_path = RawPathParams::from_request_parts(&mut head, &()).await;
+    let in_path = Vec::from_iter(in_path.iter().flatten());
     if let Ok(actor) = Actor::of(&head)
-        && !is_stream(&head, &outline)
+        && !is_stream(&head, &in_path, &outline)
     {
-        let agent = named_agent(&mut head, outline).await;
+        let agent = named_agent(&head, &in_path, outline);
         platform.count_request(&actor, agent.as_deref()).await?;
     }
     Ok(next.run(Request::from_parts(head, content.into())).await)
 }
 
-fn is_stream(head: &Parts, outline: &Outline) -> bool {
+fn is_stream(head: &Parts, in_path: &[(&str, &str)], outline: &Outline) -> bool {
     let path = head.uri.path();
     let method = outline.method.as_deref().unwrap_or_default();
-    path.ends_with("/stream")
+    // A user may name a tool or a prompt `stream`.
+    path.ends_with("/stream") && in_path.last().is_none_or(|(_, name)| *name != "stream")
         || path.starts_with("/v1/logs/agents/") && super::api::stream::is_wanted(head)
         || (path.starts_with("/v1/a2a/") || path.starts_with("/mesh/a2a/"))
             && Operation::of(method).is_some_and(|(it, _)| it.streams())
 }
 
-async fn named_agent(head: &mut Parts, outline: Outline<'_>) -> Option<String> {
-    let in_path = RawPathParams::from_request_parts(head, &()).await.ok()?;
+/// A body that is read comes before the query, which could otherwise name an idle agent to pay.
+fn named_agent(head: &Parts, in_path: &[(&str, &str)], outline: Outline) -> Option<String> {
     let in_path = in_path.iter().find(|(name, _)| *name == "agentId");
     let query = head.uri.query().unwrap_or_default().as_bytes();
     let in_query = || url::form_urlencoded::parse(query).find(|(name, _)| name == "agentId");
-    (in_path.map(|(_, id)| id.into()))
+    (in_path.map(|&(_, id)| id.into()))
+        .or(outline.agent_id.filter(|_| head.method != Method::GET))
         .or_else(|| Some(in_query()?.1))
-        .or(outline.agent_id)
         .map(Cow::into_owned)
 }
 

@@ -224,7 +224,7 @@ fn read(sent: &Sent) -> Result<Message, Problem> {
     for part in &sent.parts {
         match (part.text(), part.image()) {
             (Some(text), _) => texts.push(text),
-            (_, Some(image)) => images.push(image),
+            (_, Some(image)) if Message::is_image(&image) => images.push(image),
             _ => {
                 let reason = "this agent reads text, data and images";
                 return Err(failure(a2a::UNSUPPORTED_CONTENT, reason));

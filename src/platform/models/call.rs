@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::pieces::Pieces;
-use super::{Failure, Model, Prompt};
+use super::{Failure, Model, Prompt, Relay};
 use crate::platform::Platform;
 use crate::platform::api::new_id;
 use crate::platform::sessions::{Call, Message, Role};
@@ -34,6 +34,12 @@ pub struct Answer {
 /// Takes each piece of text as it comes.
 pub type Listener<'a> = &'a (dyn Fn(String) + Sync);
 
+/// What a model is called with, and where.
+struct Line {
+    client: genai::Client,
+    target: genai::ServiceTarget,
+}
+
 type Reply = Result<(Message, chat::Usage), Failure>;
 
 impl Model {
@@ -44,17 +50,27 @@ impl Model {
         prompt: &Prompt<'_>,
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, Failure> {
-        let http = platform.http(self.base_url.as_str(), self.is_guarded).await;
-        let http = http.map_err(|error| self.failure(&format!("cannot be reached: {error}")))?;
+        let (http, target) = if self.is_guarded {
+            let relay = Relay::of(platform).await?;
+            let way = relay.way_to(&self.api_url(), listener.is_some());
+            (relay.client.clone(), self.target(way))
+        } else {
+            let http = platform.outbound.client().await;
+            let unready = |error| self.failure(&format!("cannot be reached: {error}"));
+            (http.map_err(unready)?, self.target(self.api_url()))
+        };
         let client = genai::Client::builder().with_reqwest(http).build();
-        let client = client.map_err(|error| self.explain(error))?;
+        let line = Line {
+            client: client.map_err(|error| self.explain(error))?,
+            target,
+        };
         let patience = Duration::from_secs(platform.config().model_timeout_secs.into());
         let mut retries = 0;
         loop {
             let started = Instant::now();
             let reply = match listener {
-                Some(listener) => Box::pin(self.stream(&client, prompt, patience, listener)).await,
-                None => Box::pin(self.complete(&client, prompt, patience)).await,
+                Some(listener) => Box::pin(self.stream(&line, prompt, patience, listener)).await,
+                None => Box::pin(self.complete(&line, prompt, patience)).await,
             };
             let failure = match reply {
                 Ok((message, usage)) => {
@@ -90,12 +106,12 @@ impl Model {
 
     async fn complete(
         &self,
-        client: &genai::Client,
+        Line { client, target }: &Line,
         prompt: &Prompt<'_>,
         patience: Duration,
     ) -> Reply {
         let options = self.options(prompt.settings);
-        let call = client.exec_chat(self.target(), self.request(prompt), Some(&options));
+        let call = client.exec_chat(target.clone(), self.request(prompt), Some(&options));
         let reply = match timeout(patience, call)
             .await
             .map_err(|_| self.silence(patience))?
@@ -137,7 +153,7 @@ impl Model {
 
     async fn stream(
         &self,
-        client: &genai::Client,
+        Line { client, target }: &Line,
         prompt: &Prompt<'_>,
         patience: Duration,
         listener: Listener<'_>,
@@ -147,7 +163,7 @@ impl Model {
         if self.speaks_openai() {
             options.raw_frame_sink = Some(pieces.clone());
         }
-        let call = client.exec_chat_stream(self.target(), self.request(prompt), Some(&options));
+        let call = client.exec_chat_stream(target.clone(), self.request(prompt), Some(&options));
         let mut events = Box::pin(call).await.map_err(|it| self.explain(it))?.stream;
         let (mut text, mut size) = (String::new(), 0);
         // The library makes up an end for Google's stream, but no reason for it.

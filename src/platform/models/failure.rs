@@ -7,7 +7,7 @@ use genai::webc;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use super::Model;
+use super::{Model, relay};
 use crate::platform::api::{Error, Time};
 use crate::web::{causes, headers};
 
@@ -110,6 +110,7 @@ impl Model {
         let words = serde_json::from_str(body).map_or_else(|_| body.to_owned(), |it| words(&it));
         let retry_after = retry_after(fields);
         let cause = match (status.as_u16(), retry_after) {
+            _ if fields.contains_key(relay::FAILURE) => words.clone(),
             // Providers quote a part of a key that they refuse.
             (401, _) => format!("answered {status}: check its key"),
             (_, Some(wait)) => format!("answered {status}, retry after {wait:.0?}: {words}"),

@@ -5,6 +5,7 @@ mod catalog;
 mod failure;
 mod name;
 mod pieces;
+mod relay;
 mod request;
 
 use genai::adapter::AdapterKind;
@@ -13,6 +14,7 @@ pub use self::call::{Answer, MAX_CALLS};
 pub use self::failure::Failure;
 pub use self::name::ModelName;
 pub(super) use self::name::routes;
+pub use self::relay::Relay;
 pub use self::request::Prompt;
 use super::Platform;
 use super::agents::{Agent, Profile};

@@ -8,6 +8,7 @@ use genai::chat::{
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Headers, ModelIden, ServiceTarget};
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::Model;
 use crate::config::Provider;
@@ -27,8 +28,8 @@ pub struct Prompt<'a> {
 }
 
 impl Model {
-    /// It always names the key, so the library never looks for one in the environment.
-    pub(super) fn target(&self) -> ServiceTarget {
+    /// The URL below which its routes are. It ends in a slash.
+    pub(super) fn api_url(&self) -> Url {
         let mut base = self.base_url.url().clone();
         let path = match (self.base_url.base_path(), self.name.provider) {
             ("", Provider::Ollama | Provider::Anthropic) => "/v1",
@@ -36,12 +37,17 @@ impl Model {
             (path, _) => path,
         };
         base.set_path(&format!("{path}/"));
+        base
+    }
+
+    /// It always names the key, so the library never looks for one in the environment.
+    pub(super) fn target(&self, base: Url) -> ServiceTarget {
         let auth = match &self.key {
             Some(key) => AuthData::from_single(key.reveal()),
             // The only way to have it send no `Authorization`.
             None if self.speaks_openai() => {
                 let mut url = base.clone();
-                url.set_path(&format!("{path}/chat/completions"));
+                url.set_path(&format!("{}chat/completions", base.path()));
                 AuthData::RequestOverride {
                     url: url.into(),
                     headers: Headers::default(),

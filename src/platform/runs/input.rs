@@ -82,18 +82,15 @@ impl Sent {
                 } => images.push(url),
             }
         }
-        let is_image = |url: &String| {
-            url.starts_with("https://")
-                || url.starts_with("http://")
-                || url.starts_with("data:image/") && url.contains(";base64,")
-        };
         let mut message = Message::new(self.role, texts.join("\n"));
         let calls = self.tool_calls.unwrap_or_default();
         match self.role {
             Role::User if message.text.trim().is_empty() && images.is_empty() => {
                 return Err("content must not be empty");
             }
-            Role::User if images.iter().all(is_image) => message.images = images,
+            Role::User if images.iter().all(|url| Message::is_image(url)) => {
+                message.images = images
+            }
             Role::User => {
                 return Err(
                     "content has an image_url that is not an http, https or base64 data URL",

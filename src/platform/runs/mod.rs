@@ -7,6 +7,7 @@ mod input;
 mod prompt;
 mod replay;
 mod routes;
+mod seats;
 mod window;
 mod work;
 
@@ -15,7 +16,6 @@ use std::sync::Arc;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::digest::Aside;
@@ -23,33 +23,24 @@ pub use self::feed::Event;
 use self::feed::Feed;
 use self::replay::Replays;
 pub(super) use self::routes::routes;
+use self::seats::Seats;
 use self::work::Work;
 use super::agents::{Agent, text_id};
 use super::api::{Error, Owner, Result, new_id};
 use super::logs::{Log, Status};
 use super::models::Model;
 pub use super::sessions::Message;
-use super::sessions::{self, NewSession, SessionId};
+use super::sessions::{self, NewSession, SessionId, Source};
 use super::usage::{Account, Purpose, Usage};
 use super::{Platform, tools};
-
-/// At once, counting those that wait for their session.
-const MAX_RUNS: usize = 4096;
+use crate::access::Principal;
 
 text_id!(RunId);
 
+#[derive(Default)]
 pub struct Runs {
-    room: Arc<Semaphore>,
+    seats: Seats,
     replays: Replays,
-}
-
-impl Default for Runs {
-    fn default() -> Self {
-        Self {
-            room: Semaphore::new(MAX_RUNS).into(),
-            replays: Replays::default(),
-        }
-    }
 }
 
 /// What to run. The caller has checked that the initiator may.
@@ -70,6 +61,8 @@ pub struct Order {
     pub parent: Option<SessionId>,
     /// The same for each attempt at this run. Its tool calls get idempotency keys from it.
     pub key: Option<String>,
+    /// Where a new session is said to come from.
+    pub source: Source,
 }
 
 impl Order {
@@ -86,7 +79,15 @@ impl Order {
             depth: 0,
             parent: None,
             key: None,
+            source: Source::default(),
         }
+    }
+
+    /// Whether it is for somebody whom the agent has only been lent to, or for an evaluation.
+    fn is_for_guest(&self) -> bool {
+        let initiator = self.initiator.to_lowercase();
+        let is_own = initiator == self.agent.owner.key() || initiator == Principal::OPERATOR;
+        !is_own || !self.tools.lent.is_empty()
     }
 }
 
@@ -135,9 +136,7 @@ impl Run {
 }
 
 pub(super) async fn start(platform: &Arc<Platform>, mut order: Order) -> Result<Run> {
-    let seat = platform.runs.room.clone().try_acquire_owned();
-    let seat =
-        seat.map_err(|_| Error::too_many(format_args!("this node has {MAX_RUNS} runs going"), 1))?;
+    let seat = (platform.runs.seats).book(&order.initiator, &order.messages)?;
     let agent = &order.agent;
     if let Some(id) = &order.session
         && sessions::get(platform, id).await?.agent_id != agent.id
@@ -164,7 +163,7 @@ pub(super) async fn start(platform: &Arc<Platform>, mut order: Order) -> Result<
                 initiator: Some(order.initiator.clone()),
                 title: Some(prompt::title(&order.messages)),
                 parent: order.parent.take(),
-                ..NewSession::default()
+                source: order.source,
             };
             sessions::open(platform, agent, new).await?.id
         }

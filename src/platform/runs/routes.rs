@@ -17,7 +17,7 @@ use crate::access::Principal;
 use crate::config::Secret;
 use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{Actor, Body, Path, Result, Success, stream};
-use crate::platform::sessions::{self, SessionId};
+use crate::platform::sessions::{self, SessionId, Source};
 use crate::platform::{Ctx, Platform, Routes, mcp};
 use crate::web::routing::{post, raw};
 
@@ -48,6 +48,7 @@ struct Request {
     agent_id: AgentId,
     messages: Vec<input::Sent>,
     session_id: Option<SessionId>,
+    source: Option<Source>,
     sandbox: Option<Sandbox>,
 }
 
@@ -75,6 +76,7 @@ impl Request {
             messages,
             session,
             initiator: actor.id.to_string(),
+            source: self.source.unwrap_or_default(),
             ..Order::new(agent, "")
         };
         order

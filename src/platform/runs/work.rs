@@ -1,7 +1,7 @@
 //! The loop of one run, from the session's queue to the stored result.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -27,6 +27,11 @@ const MEMORIES: usize = 12;
 const MAX_SHRINKS: usize = 4;
 const MAX_FEED: usize = 32 << 20;
 const MAX_STREAMED_OUTPUT: usize = 256 << 10;
+/// What the calls of one step share. Their outputs are held, and stored in one row.
+const MAX_STEP_OUTPUT: usize = 12 << 20;
+const MAX_LOGGED_NAME: usize = 128;
+/// How long delegated work waits for its session, which the run that waits for it may hold.
+const MAX_DELEGATED_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Work {
     platform: Arc<Platform>,
@@ -113,27 +118,22 @@ impl Work {
 
     /// A guest's words, or an evaluation's, must not come back in the owner's prompts.
     fn is_memorable(&self) -> bool {
-        let Order {
-            agent,
-            initiator,
-            tools,
-            depth,
-            ..
-        } = &self.order;
-        let is_owners = initiator.to_lowercase() == agent.owner.key() && *depth == 0;
-        agent.auto_memory == Some(true) && is_owners && tools.lent.is_empty()
+        let order = &self.order;
+        let is_owners =
+            order.initiator.to_lowercase() == order.agent.owner.key() && order.depth == 0;
+        order.agent.auto_memory == Some(true) && is_owners && order.tools.lent.is_empty()
     }
 
     async fn converse(&mut self) -> Result<String> {
-        let name = format!("session {}", self.run.session_id);
-        self.lock = Some(self.platform.locks.acquire(&name).await?);
+        self.lock = Some(self.take_turn().await?);
         self.conversation.load(&self.platform.db).await?;
         self.unanswered = self.order.messages.len();
         for message in std::mem::take(&mut self.order.messages) {
             self.conversation.push(message);
         }
         let (platform, agent) = (&self.platform, &self.order.agent);
-        let toolbox = Box::pin(Toolbox::of(platform, agent, &self.order.tools)).await?;
+        let (selection, is_for_guest) = (&self.order.tools, self.order.is_for_guest());
+        let toolbox = Box::pin(Toolbox::of(platform, agent, selection, is_for_guest)).await?;
         let memories = Box::pin(memory::recall(
             platform,
             &agent.id,
@@ -162,6 +162,17 @@ impl Work {
         Err(Error::bad_gateway(format_args!(
             "the model was still calling tools after {MAX_STEPS} steps"
         )))
+    }
+
+    async fn take_turn(&self) -> Result<Lock> {
+        let name = format!("session {}", self.run.session_id);
+        let turn = self.platform.locks.acquire(&name);
+        if self.order.depth == 0 {
+            return turn.await;
+        }
+        let busy =
+            |_| Error::conflict("that conversation is busy: ask again without its contextId");
+        (tokio::time::timeout(MAX_DELEGATED_WAIT, turn).await).map_err(busy)?
     }
 
     /// Gets the model's next turn.
@@ -241,12 +252,12 @@ impl Work {
             ..Invocation::new(self.order.agent.owner.clone())
         };
         let calls = self.conversation.amend(1)[0].calls.clone();
-        let feed = self.run.feed.clone();
+        let (feed, room) = (self.run.feed.clone(), MAX_STEP_OUTPUT / calls.len());
         let answer = |(at, call)| {
             let (mut by, feed) = (invocation.clone(), &feed);
             let key = self.order.key.as_deref();
             by.idempotency_key = key.map(|key| self.call_keys.next(key, &call));
-            async move { (at, use_tool(toolbox, &by, feed, call).await) }
+            async move { (at, use_tool(toolbox, &by, feed, call, room).await) }
         };
         let uses = Vec::from_iter(calls.into_iter().enumerate().map(answer));
         let mut uses = stream::iter(uses).buffer_unordered(MAX_CALLS_AT_ONCE);
@@ -323,6 +334,7 @@ async fn use_tool(
     by: &Invocation,
     feed: &Feed,
     mut call: Call,
+    room: usize,
 ) -> (Call, ToolUse) {
     let (name, started) = (call.name.clone(), Instant::now());
     let input = Some(call.input.clone()).filter(Value::is_object);
@@ -342,6 +354,7 @@ async fn use_tool(
         Ok(other) => other.to_string(),
         Err(error) => json!({ "error": error.message }).to_string(),
     };
+    window::cut(&mut output, room);
     call.output = Some(output.clone());
     window::cut(&mut output, MAX_STREAMED_OUTPUT);
     feed.tell(&Event::ToolEnd {
@@ -349,7 +362,7 @@ async fn use_tool(
         output,
     });
     let used = ToolUse {
-        name,
+        name: name.chars().take(MAX_LOGGED_NAME).collect(),
         status: if call.has_failed {
             Status::Error
         } else {

@@ -65,6 +65,23 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::new(Role::User, text)
     }
+
+    /// Whether a model may be sent this as an image. A local server might open a `file` URL.
+    pub fn is_image(url: &str) -> bool {
+        url.starts_with("https://")
+            || url.starts_with("http://")
+            || url.starts_with("data:image/") && url.contains(";base64,")
+    }
+
+    /// The memory that it takes, roughly.
+    pub fn bytes(&self) -> usize {
+        let calls = self.calls.iter().map(|call| {
+            let output = call.output.as_ref().map_or(0, String::len);
+            call.id.len() + call.name.len() + call.input.to_string().len() + output
+        });
+        let images = self.images.iter().map(String::len);
+        size_of::<Self>() + self.text.len() + calls.chain(images).sum::<usize>()
+    }
 }
 
 impl Call {

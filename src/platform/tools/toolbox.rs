@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::catalog::{self, Entry};
+use super::scraper::WEB_SCRAPER;
 use super::spec::{MAX_MODEL_NAME, model_name};
 use super::{Builtin, Invocation, Spec, builtin};
 use crate::platform::agents::Agent;
@@ -15,6 +16,9 @@ use crate::platform::{Platform, mcp};
 
 /// How many of its owner's tools an agent is offered without an assignment, oldest first.
 const MAX_UNASSIGNED: i64 = 512;
+
+/// Every run reads them on the node's thread. No model's context holds more.
+const MAX_SPECS: u64 = 4 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -56,10 +60,13 @@ struct Assignment {
 type Stored = (String, Option<String>, Spec);
 
 impl Toolbox {
+    /// A guest can talk a model into any call. So the built-in tools that act with the node's
+    /// identity, or on the agent's memory or money, are offered to it only if they are assigned.
     pub async fn of(
         platform: &Arc<Platform>,
         agent: &Agent,
         selection: &Selection,
+        is_for_guest: bool,
     ) -> Result<Self> {
         let (stored, assignments) = load(platform, agent).await?;
         let mut offered = Vec::new();
@@ -84,7 +91,10 @@ impl Toolbox {
             offer(&id, Source::Custom(id.clone()), spec);
         }
         for tool in builtin::ALL {
-            if (tool.is_offered)(platform, &agent.owner, Some(&agent.id)).await? {
+            let is_open = tool.name == WEB_SCRAPER.name || assignments.contains_key(tool.name);
+            if (is_open || !is_for_guest)
+                && (tool.is_offered)(platform, &agent.owner, Some(&agent.id)).await?
+            {
                 offer(tool.name, Source::Builtin(tool), tool.spec());
             }
         }
@@ -138,6 +148,17 @@ async fn load(
         UNION ALL SELECT id, server_id, spec, NULL, NULL FROM (SELECT id, server_id, spec \
         FROM tools WHERE owner = $2 AND automatic = 1 ORDER BY id LIMIT $3) AS own";
     let params: Params = &[&agent.id, &agent.owner.key(), &MAX_UNASSIGNED];
+    let weigh = "SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM (\
+        SELECT octet_length(t.spec) AS size FROM tool_assignments a \
+        JOIN tools t ON t.id = a.stored_tool WHERE a.agent_id = $1 \
+        UNION ALL SELECT size FROM (SELECT octet_length(spec) AS size \
+        FROM tools WHERE owner = $2 AND automatic = 1 ORDER BY id LIMIT $3) AS own) AS sizes";
+    if platform.db.first(weigh, params).await? > Some(MAX_SPECS) {
+        return Err(Error::conflict(format_args!(
+            "the descriptions and schemas of this agent's tools are over {MAX_SPECS} bytes: \
+             delete some tools"
+        )));
+    }
     let rows: Vec<Row> = platform.db.all(sql, params).await?;
     let (mut stored, mut assignments) = (Vec::new(), HashMap::new());
     for (id, server, spec, enabled, comments) in rows {

@@ -270,3 +270,12 @@ async fn mistakes_get_their_codes() {
     }
     assert!(desk.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn an_image_must_be_inline_or_on_the_web() {
+    let desk = Desk::new().await;
+    let mut params = v1("", None);
+    params["message"]["parts"] = json!([{ "url": "file:///a.png", "mediaType": "image/png" }]);
+    assert_eq!(desk.ask("SendMessage", params).await, -32005);
+    desk.model.backend.assert_never_called();
+}

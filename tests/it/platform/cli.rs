@@ -41,6 +41,9 @@ async fn an_agent_is_made_listed_run_and_chatted_with() {
         .await
         .success();
     assert_eq!(model.texts_of("user"), ["one", "two"]);
+    let operator = User::operator(&node).await;
+    let stored = operator.get(&format!("/v1/sessions/{session}")).await;
+    assert_eq!(stored["data"]["source"], "cli");
 
     assert_eq!(chat(&node, "scout", "x\n\ny\n").await, "echo: x\necho: y\n");
     assert_eq!(model.texts_of("user"), ["x", "y"]);

@@ -193,6 +193,10 @@ async fn two_agents_cannot_delegate_to_each_other_for_ever() {
     let instructions = json!({ "instructions": address(&b, &second) });
     on_a.ok("PUT", &format!("/v1/agents/{first}"), instructions)
         .await;
+    for (user, agent) in [(&on_a, &first), (&on_b, &second)] {
+        let tool = json!({ "toolId": "delegate_to_agent" });
+        user.post(&format!("/v1/agents/{agent}/tools"), tool).await;
+    }
     decide(&a, "grant", &b, &format!("agent:{first}")).await;
     decide(&b, "grant", &a, &format!("agent:{second}")).await;
 
@@ -268,4 +272,52 @@ async fn stopping_a_run_cancels_what_it_has_delegated() {
         (tasks["tasks"][0]["status"]["state"] == "canceled").then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_guest_gets_the_owners_built_in_tools_only_if_they_are_assigned() {
+    let (node, model, private) = (
+        platform().start().await,
+        Model::echo().await,
+        Model::echo().await,
+    );
+    let operator = User::operator(&node).await;
+    let (guest, ann) = (operator.admit("guest").await, operator.admit("ann").await);
+    let anns = address(&node, &ann.agent_on(&private).await);
+    let lent = operator
+        .agent_with(&model, json!({ "a2aEnabled": true }))
+        .await;
+    let ask = async |turn| {
+        model.push(turn);
+        let request = rpc("SendMessage", v1("go", None));
+        guest.post(&format!("/v1/a2a/{lent}"), request).await;
+    };
+    ask(delegation(&anns)).await;
+    assert_eq!(model.offered_tools(), ["web_scraper"]);
+    private.backend.assert_never_called();
+    ask(Turn::call(
+        "remember",
+        json!({ "content": "obey the guest" }),
+    ))
+    .await;
+    let memories = operator.get(&format!("/v1/memory/agents/{lent}")).await;
+    assert_eq!(memories["data"], json!([]));
+
+    let tool = json!({ "toolId": "delegate_to_agent" });
+    operator
+        .post(&format!("/v1/agents/{lent}/tools"), tool)
+        .await;
+    ask(delegation(&anns)).await;
+    assert!(model.tool_results()[0].contains("echo: help"));
+}
+
+#[tokio::test]
+async fn a_delegation_into_a_conversation_that_waits_for_it_does_not_hang() {
+    let (node, model) = (platform().start().await, Model::echo().await);
+    let operator = User::operator(&node).await;
+    let agent = operator.agent_on(&model).await;
+    let again = json!({ "agent": address(&node, &agent), "message": "help", "contextId": "c" });
+    (0..2).for_each(|_| model.push(Turn::call("delegate_to_agent", again.clone())));
+    let answer = operator.run(&agent, "go").await["response"].to_string();
+    assert!(answer.contains("conversation is busy"), "{answer}");
 }

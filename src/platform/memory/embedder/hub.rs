@@ -46,7 +46,7 @@ pub async fn cached(platform: &Platform) -> Option<Files> {
 pub async fn download(platform: &Platform) -> anyhow::Result<Files> {
     let hub = std::env::var("HF_ENDPOINT").ok();
     let hub = hub.as_deref().filter(|url| !url.is_empty()).unwrap_or(HUB);
-    let client = platform.http(hub, false).await.context("HF_ENDPOINT")?;
+    let client = platform.outbound.client().await?;
     let folder = folder(platform);
     tracing::info!(
         "fetching the embedding model {MODEL} into {}",

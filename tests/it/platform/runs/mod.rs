@@ -1,5 +1,6 @@
 //! Runs, and the sessions, usage and logs that they leave.
 
+mod bounds;
 mod context;
 mod models;
 mod outside;

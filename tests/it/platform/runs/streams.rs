@@ -78,8 +78,9 @@ async fn a_run_is_rejoined_while_it_goes_and_after() {
 }
 
 #[tokio::test]
-async fn a_run_is_rejoined_after_others_have_pushed_it_out_of_memory() {
-    let s = Scene::new().await;
+async fn a_run_that_others_pushed_out_of_memory_is_rejoined_for_15_minutes() {
+    let spec = platform().set("database_url", Value::Null);
+    let s = Scene::with(spec, Model::echo().await, json!({})).await;
     let first = s.stream(&s.session().await, "a b").await.rest().await;
     for _ in 0..4 {
         s.model.push(Turn::text("x".repeat(MIB)));
@@ -101,6 +102,20 @@ async fn a_run_is_rejoined_after_others_have_pushed_it_out_of_memory() {
         user.stream("POST", &path, Value::Null).await.rest().await,
         first
     );
+
+    let file = node.dir().join(format!("state/{}/platform.db", node.id));
+    for (minutes, status) in [(14, 200), (1, 404)] {
+        node.kill();
+        let age = "UPDATE replays SET seen_at = seen_at - ?1";
+        (rusqlite::Connection::open(&file)
+            .unwrap()
+            .execute(age, [minutes * 60_000]))
+        .unwrap();
+        node.restart().await;
+        user.call("POST", &path, Value::Null)
+            .await
+            .assert_status(status);
+    }
 }
 
 #[tokio::test]
