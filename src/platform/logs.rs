@@ -140,7 +140,7 @@ async fn of_agent(
     };
     let find =
         format!("SELECT details FROM logs WHERE {condition} ORDER BY id DESC LIMIT $1 OFFSET $2");
-    let logs: Vec<Json<Log>> = platform.db.all_long(&find, params).await?;
+    let logs: Vec<Json<Log>> = platform.db.page(&find, params).await?;
     Ok(Data::new(Vec::from_iter(logs.into_iter().map(|Json(log)| log))).into_response())
 }
 

@@ -183,7 +183,7 @@ impl Desk {
             params.len()
         );
         let mut records = Vec::new();
-        for Json::<Record>(record) in self.platform.db.all_long(&page, &params).await? {
+        for Json::<Record>(record) in self.platform.db.page(&page, &params).await? {
             records.push(record.settled(&self.platform).await?);
         }
         let last = records.get(limit as usize - 1);

@@ -152,7 +152,7 @@ async fn list(
     };
     let find =
         format!("SELECT details FROM agents {condition} ORDER BY id DESC LIMIT $1 OFFSET $2");
-    let agents = platform.db.all_long(&find, params).await?.into_iter();
+    let agents = platform.db.page(&find, params).await?.into_iter();
     let shown = agents.map(|Json(agent)| Shown::new(&platform, agent));
     Ok(Data::new(shown.collect()))
 }

@@ -72,7 +72,7 @@ pub async fn listings(platform: &Platform, page: &Page) -> Result<Vec<Listing>> 
     let sql = "SELECT details FROM mcp_servers WHERE is_public = 1 ORDER BY id DESC \
         LIMIT $1 OFFSET $2";
     let rows: Vec<Json<Details>> =
-        (platform.db.all_long(sql, &[&page.limit(), &page.offset()])).await?;
+        (platform.db.page(sql, &[&page.limit(), &page.offset()])).await?;
     let first = CURATED.into_iter().filter(|_| page.offset() == 0);
     let shared = rows.into_iter().map(|Json(details)| public(details));
     Ok(first.map(curated).chain(shared).collect())

@@ -183,7 +183,7 @@ async fn list(
         db::owner_clause(&owner)
     );
     let params: Params = &[&owner, &page.limit(), &page.offset()];
-    let rows: Vec<server::Row> = platform.db.all_long(&sql, params).await?;
+    let rows: Vec<server::Row> = platform.db.page(&sql, params).await?;
     let views = rows.into_iter().map(|row| Server::from(row).into());
     Ok(Counted("servers", views.collect()))
 }
@@ -286,7 +286,7 @@ async fn stored_tools(
     params: Params<'_>,
 ) -> Result<Counted<Tool>> {
     let sql = format!("SELECT id, server_id, spec FROM tools WHERE {clause}");
-    let rows: Vec<(String, String, db::Json<Spec>)> = platform.db.all_long(&sql, params).await?;
+    let rows: Vec<(String, String, db::Json<Spec>)> = platform.db.page(&sql, params).await?;
     let tools = rows.into_iter().map(|(id, server, db::Json(spec))| Tool {
         mcp_tool_id: id,
         server_id: server,

@@ -210,7 +210,7 @@ pub async fn list(
         "SELECT {COLUMNS} FROM memories WHERE agent_id = $1 AND active = 1 {of_kind}
          ORDER BY importance DESC, serial DESC LIMIT $2 OFFSET $3"
     );
-    let rows: Vec<Row> = platform.db.all_long(&list, &params).await?;
+    let rows: Vec<Row> = platform.db.page(&list, &params).await?;
     Ok(rows.into_iter().map(Memory::from).collect())
 }
 

@@ -64,7 +64,7 @@ pub(super) async fn of(platform: &Platform, id: &SessionId, page: Page) -> Resul
     let find =
         "SELECT details FROM turns WHERE session_id = $1 ORDER BY place DESC LIMIT $2 OFFSET $3";
     let params: Params = &[id, &page.limit_or(Page::MAX), &page.offset()];
-    let stored: Vec<Json<Message>> = platform.db.all_long(find, params).await?;
+    let stored: Vec<Json<Message>> = platform.db.page(find, params).await?;
     let mut turns: Vec<Turn> = Vec::new();
     for Json(message) in stored.into_iter().rev() {
         if !matches!(message.role, Role::User | Role::Assistant) {

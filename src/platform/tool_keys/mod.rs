@@ -235,7 +235,7 @@ async fn list(
         db::owner_clause(&owner)
     );
     let params: Params = &[&owner, &page.limit(), &page.offset()];
-    let rows: Vec<Json<Key>> = platform.db.all_long(&sql, params).await?;
+    let rows: Vec<Json<Key>> = platform.db.page(&sql, params).await?;
     Ok(Done(rows.into_iter().map(|Json(key)| key).collect()))
 }
 

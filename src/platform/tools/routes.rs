@@ -146,7 +146,7 @@ async fn list(
     );
     let visibility = filter.visibility.map(Json);
     let params: Params = &[&owner, &visibility, &page.limit(), &page.offset()];
-    let rows: Vec<Json<Box<Details>>> = platform.db.all_long(&sql, params).await?;
+    let rows: Vec<Json<Box<Details>>> = platform.db.page(&sql, params).await?;
     let mut tools = Vec::new();
     if page.offset() == 0 && matches!(filter.visibility, None | Some(Visibility::Platform)) {
         tools = builtin_views(&actor);
