@@ -26,7 +26,7 @@
 // A build that leaves parts out leaves some of what they share unused.
 #![cfg_attr(
     not(all(feature = "platform", feature = "sandbox", feature = "terminals")),
-    allow(dead_code, unused_variables)
+    allow(dead_code, unused_imports, unused_variables)
 )]
 
 pub mod access;

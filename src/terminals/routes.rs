@@ -324,7 +324,7 @@ async fn turn(
     turn.await.map(Json)
 }
 
-async fn screen(State(terminals): Ctx, Open(session): Open) -> Reply<Picture> {
+async fn screen(Open(session): Open) -> Reply<Picture> {
     if session.state().status.is_none() {
         return Ok(Json(Picture::default()));
     }
