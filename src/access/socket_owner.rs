@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::os::unix::fs::MetadataExt;
 
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
@@ -168,9 +169,12 @@ fn family() -> io::Result<HashSet<u32>> {
     }
 }
 
+/// Another account's does not count: its descriptors are hidden, which would put every caller in doubt.
 fn is_watchdog(pid: u32) -> bool {
+    let is_ours = |process: fs::Metadata| process.uid() == rustix::process::geteuid().as_raw();
     let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     words.split(|&byte| byte == 0).nth(3) == Some(WATCHDOG_NAME.as_bytes())
+        && fs::metadata(format!("/proc/{pid}")).is_ok_and(is_ours)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Black-box tests: real `sapwood` processes, driven through their ports.
 //!
-//! `cargo test` needs nothing but Rust. The modules below need more, so their tests are ignored
+//! `cargo test` needs Rust, `bash`, `curl` and `git`. The modules below need more, so their tests are ignored
 //! until named, as in `cargo test --test it -- --ignored stock::`.
 //!
 //! | Module | Needs |
@@ -14,6 +14,10 @@
 //! | `terminals::agents` | root, `ip`, `curl` and `TERMINAL_AGENTS`; `scripts/test-terminals` installs the agents and runs it |
 //! | `platform::cluster` | PostgreSQL; `scripts/test-postgres` starts a server and runs it |
 //! | `platform::clock` | libfaketime |
+//! | `platform` (some) | What `scripts/test-platform`, `test-models` and `test-postgres` install; libfaketime |
+//! | `terminals::agents` | root; `scripts/test-terminals` installs Codex and Claude Code and runs it |
+//! | `console::browser` | Chromium; `scripts/test-console` runs it |
+//! | `operating` (some) | root, `curl`, `promtool`, and what `scripts/test-sdks` installs |
 //! | `examples` | Python 3.11 |
 //! | `streams::slow` | two minutes |
 //! | `axl` | `AXL_BIN`: an AXL node |

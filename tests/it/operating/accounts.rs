@@ -19,3 +19,27 @@ async fn a_command_sends_nothing_to_another_account_on_the_nodes_port() {
     assert!(doctor.stdout.contains("another account"));
     assert!(squatter.accept().is_err());
 }
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn another_accounts_watchdog_has_no_say_in_who_is_the_nodes_user() {
+    use std::os::unix::process::CommandExt;
+    let node = sapwood().start().await;
+    for (account, is_refused) in [(0, true), (65534, false)] {
+        let mut watchdog = std::process::Command::new("sh");
+        watchdog
+            .args(["-c", "read _", "sapwood-watchdog"])
+            .uid(account)
+            .process_group(0);
+        let mut watchdog = watchdog
+            .stdin(std::process::Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut curl = std::process::Command::new("curl");
+        curl.args(["--silent", "--fail", &node.url("/grants")]);
+        let asked = run(curl.process_group(watchdog.id() as i32)).await;
+        drop(watchdog.stdin.take());
+        watchdog.wait().unwrap();
+        assert_eq!(!asked.status.success(), is_refused, "account {account}");
+    }
+}

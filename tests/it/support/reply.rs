@@ -21,7 +21,7 @@ pub fn client() -> reqwest::Client {
 pub fn client_builder() -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().no_proxy();
     // The platform builds reqwest with TLS, which then wants a provider and the system's roots.
-    #[cfg(any(feature = "platform", feature = "libraries"))]
+    #[cfg(feature = "platform")]
     let builder = {
         #[expect(deprecated, reason = "the provider that the node uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
