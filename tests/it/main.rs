@@ -15,7 +15,6 @@
 //! | `platform::cluster` | PostgreSQL; `scripts/test-postgres` starts a server and runs it |
 //! | `platform::clock` | libfaketime |
 //! | `platform` (some) | What `scripts/test-platform`, `test-models` and `test-postgres` install; libfaketime |
-//! | `terminals::agents` | root; `scripts/test-terminals` installs Codex and Claude Code and runs it |
 //! | `console::browser` | Chromium; `scripts/test-console` runs it |
 //! | `operating` (some) | root, `curl`, `promtool`, and what `scripts/test-sdks` installs |
 //! | `examples` | Python 3.11 |

@@ -26,6 +26,12 @@ impl Vector {
         (self.0.len() == other.0.len()).then(|| products.sum())
     }
 
+    /// The direction that lies this share of the way to `other`.
+    pub fn toward(&self, other: &Self, share: f32) -> Option<Self> {
+        let parts = self.0.iter().zip(&other.0);
+        Self::new(parts.map(|(from, to)| from + (to - from) * share).collect())
+    }
+
     pub fn sketch(&self) -> Sketch {
         let largest = self.0.iter().fold(0.0, |most, part| part.abs().max(most));
         let step = largest / f32::from(i8::MAX);

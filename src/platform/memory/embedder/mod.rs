@@ -161,13 +161,20 @@ async fn load(platform: &Platform) -> anyhow::Result<Arc<Encoder>> {
     Ok(Arc::new(encoder))
 }
 
+/// Enough to settle whose fact is meant, and too little to outweigh what it is about.
+const PRONOUNS_WEIGHT: f32 = 0.25;
+
 impl Model {
     pub async fn embed_query(&self, platform: &Platform, query: &str) -> Option<Vector> {
-        let text = match self.engine {
-            Engine::Local(_) => encoder::without_pronouns(query),
-            Engine::Provider(_) => query.to_owned(),
-        };
-        self.embed(platform, vec![text]).await.ok()?.pop()?
+        let mut texts = vec![query.to_owned()];
+        if let Engine::Local(_) = self.engine {
+            texts.extend(Some(encoder::without_pronouns(query)).filter(|text| text != query));
+        }
+        let mut vectors = self.embed(platform, texts).await.ok()?.into_iter();
+        match (vectors.next()??, vectors.next().flatten()) {
+            (whole, Some(topic)) => topic.toward(&whole, PRONOUNS_WEIGHT),
+            (whole, None) => Some(whole),
+        }
     }
 
     /// One for each text: `None` where the model refuses it.
