@@ -162,7 +162,7 @@ async fn load(platform: &Platform) -> anyhow::Result<Arc<Encoder>> {
 }
 
 /// Enough to settle whose fact is meant, and too little to outweigh what it is about.
-const PRONOUNS_WEIGHT: f32 = 0.25;
+const PRONOUNS_WEIGHT: f32 = 0.4;
 
 impl Model {
     pub async fn embed_query(&self, platform: &Platform, query: &str) -> Option<Vector> {

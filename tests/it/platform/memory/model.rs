@@ -96,4 +96,13 @@ async fn the_default_model_finds_a_memory_by_its_meaning() {
         assert_eq!(mind.at(&node).best(QUESTION).await, WANTED);
         assert!(!node.process.log().contains("fetching"));
     }
+
+    let mind = mind.at(&node);
+    let homes = [("she", "She lives in Porto"), ("he", "He lives in Leeds")];
+    for (_, home) in homes {
+        mind.keep(home).await;
+    }
+    for (who, home) in homes {
+        assert_eq!(mind.best(&format!("where does {who} live?")).await, home);
+    }
 }
