@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -34,6 +35,16 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const DISCARDED_BODY: u64 = 4096;
 const LINGER: Duration = Duration::from_secs(2);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Where a program on this machine reaches a listener that is bound to `address`.
+pub fn local_address(mut address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => {}
+        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    }
+    address
+}
 
 /// Serves `app`. Dropping the future ends the open connections.
 pub async fn run(listener: TcpListener, app: Arc<App>) {

@@ -1,7 +1,7 @@
 //! Wiring the parts into a running node.
 
 use std::fs::File;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -75,7 +75,7 @@ impl Node {
             state: &state,
             outbound: &outbound,
             entrance: app.entrance(),
-            url: local_url(addresses[0]),
+            url: format!("http://{}", listener::local_address(addresses[0])),
             stop,
         };
         let parts = part::open_all(&context).await?;
@@ -122,15 +122,6 @@ impl Node {
         tokio::join!(self.bridge.shutdown(), self.transport.shutdown());
         self.mesh.shutdown();
     }
-}
-
-fn local_url(mut address: SocketAddr) -> String {
-    match address {
-        _ if !address.ip().is_unspecified() => {}
-        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-    }
-    format!("http://{address}")
 }
 
 async fn bind(config: &Config) -> anyhow::Result<Vec<TcpListener>> {

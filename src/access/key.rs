@@ -2,10 +2,8 @@ use anyhow::ensure;
 use http::{HeaderMap, header};
 use subtle::ConstantTimeEq;
 
-use crate::store::StateDir;
+use crate::store::{OPERATOR_KEY, StateDir};
 use crate::web::headers;
-
-const FILE: &str = "operator.key";
 
 /// The key that opens every route: `ak_{id}_{secret}`.
 pub struct OperatorKey {
@@ -21,12 +19,12 @@ impl OperatorKey {
             let (id, secret): ([u8; 6], [u8; 24]) = rand::random();
             format!("ak_{}_{}\n", hex::encode(id), hex::encode(secret))
         };
-        let text = state.secret(FILE, make)?.trim().to_owned();
+        let text = state.secret(OPERATOR_KEY, make)?.trim().to_owned();
         let prefix = text.rfind('_').map_or(0, |at| at + 1);
         ensure!(
             text.starts_with("ak_") && prefix > 4 && text.len() >= prefix + 32,
             "{} does not hold a key: delete it to have a new one made",
-            state.path().join(FILE).display()
+            state.path().join(OPERATOR_KEY).display()
         );
         Ok(Self { text, prefix })
     }

@@ -24,7 +24,6 @@ use crate::web::Problem;
 use crate::web::routing::{Router, raw};
 
 const FORMAT: u32 = 1;
-pub const ENCRYPTION_KEY: &str = "encryption.key";
 
 /// The archive's last file, so that one which is cut short has none.
 const MANIFEST: &str = "manifest.json";

@@ -11,10 +11,10 @@ use anyhow::Context;
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{ENCRYPTION_KEY, FORMAT, Hashing, MANIFEST, Manifest};
+use super::{FORMAT, Hashing, MANIFEST, Manifest};
 use crate::config::Config;
 use crate::identity::Identity;
-use crate::store::{Database, IDENTITY, StateDir};
+use crate::store::{Database, ENCRYPTION_KEY, IDENTITY, OPERATOR_KEY, StateDir};
 use crate::web::jsonrpc;
 
 const DATABASES: [&str; 4] = ["node.db", "platform.db", "sandbox.db", "terminals.db"];
@@ -76,7 +76,7 @@ impl Source {
 
     fn copy_to(&self, to: &Path) -> anyhow::Result<()> {
         fs::write(to.join(IDENTITY), self.identity.to_pem())?;
-        copy_if_there(&self.folder.join("operator.key"), &to.join("operator.key"))?;
+        copy_if_there(&self.folder.join(OPERATOR_KEY), &to.join(OPERATOR_KEY))?;
         fs::create_dir(to.join(SPOOL))?;
         for name in DATABASES {
             Database::while_still(&self.folder.join(name), || {

@@ -1,4 +1,4 @@
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, bail};
 use axum::response::Response;
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::exit::Exit;
 use crate::access::{Endpoint, OperatorKey, Outbound, OutboundError};
 use crate::config::Config;
+use crate::listener::local_address;
 use crate::web::{self, body, headers, jsonrpc};
 
 /// A client of a running node's HTTP API.
@@ -25,9 +26,7 @@ impl Api {
     pub fn of_node(config: &Config, key: Option<&OperatorKey>) -> anyhow::Result<Self> {
         let port = config.api_port;
         let authority = match config.bridge_host().parse::<IpAddr>() {
-            Ok(ip) if ip == Ipv4Addr::UNSPECIFIED => format!("127.0.0.1:{port}"),
-            Ok(ip) if ip == Ipv6Addr::UNSPECIFIED => format!("[::1]:{port}"),
-            Ok(ip) => SocketAddr::new(ip, port).to_string(),
+            Ok(ip) => local_address(SocketAddr::new(ip, port)).to_string(),
             Err(_) => format!("{}:{port}", config.bridge_host()),
         };
         Ok(Self {

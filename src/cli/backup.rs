@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Api, Client, output, text};
 use crate::backup::{self, Source};
 use crate::config::Config;
-use crate::store::StateDir;
+use crate::store::{ENCRYPTION_KEY, StateDir};
 use crate::web::body;
 
 #[derive(clap::Args)]
@@ -93,7 +93,7 @@ impl Restore {
         if !named.as_os_str().is_empty() && !named.exists() {
             output::note(format_args!(
                 "The config's `encryption_key_path` does not exist: copy {} to {}.",
-                folder.join(backup::ENCRYPTION_KEY).display(),
+                folder.join(ENCRYPTION_KEY).display(),
                 named.display()
             ));
         }

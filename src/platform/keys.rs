@@ -138,22 +138,21 @@ async fn list(
     actor: Actor,
     Query(filter): Query<Filter>,
 ) -> Result<Json<Vec<ApiKey>>> {
-    let rows: Vec<(db::Json<Details>, bool)> = match actor
-        .listing_for(filter.principal_id.as_deref())
-    {
+    let rows: Vec<db::Json<Details>> = match actor.listing_for(filter.principal_id.as_deref()) {
         Some(owner) => {
-            let own = "SELECT details, active FROM api_keys WHERE owner = $1 AND active = 1 ORDER BY id DESC";
+            let own =
+                "SELECT details FROM api_keys WHERE owner = $1 AND active = 1 ORDER BY id DESC";
             platform.db.all_long(own, &[&owner]).await?
         }
         None => {
-            let all = "SELECT details, active FROM api_keys WHERE active = 1 ORDER BY id DESC";
+            let all = "SELECT details FROM api_keys WHERE active = 1 ORDER BY id DESC";
             platform.db.all_long(all, &[]).await?
         }
     };
-    let keys = rows.into_iter().map(|(db::Json(details), active)| ApiKey {
+    let keys = rows.into_iter().map(|db::Json(details)| ApiKey {
         key: None,
         details,
-        active,
+        active: true,
     });
     let kind = filter.principal_type;
     let wanted = |key: &ApiKey| kind.is_none_or(|kind| kind == key.details.holder.principal_type);

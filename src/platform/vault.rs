@@ -6,9 +6,7 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use super::api::{Error, Result};
 use super::db::{Db, Sql};
 use crate::config::{self, Config, Secret};
-use crate::store::StateDir;
-
-const FILE: &str = "encryption.key";
+use crate::store::{ENCRYPTION_KEY, StateDir};
 
 pub struct Vault(LessSafeKey);
 
@@ -18,7 +16,10 @@ impl Vault {
         let (path, text) = match &config.encryption_key_path {
             path if path.as_os_str().is_empty() => {
                 let make = || hex::encode(rand::random::<[u8; 32]>()) + "\n";
-                (state.path().join(FILE), state.secret(FILE, make)?)
+                (
+                    state.path().join(ENCRYPTION_KEY),
+                    state.secret(ENCRYPTION_KEY, make)?,
+                )
             }
             path => (path.clone(), config::read_text(path)?),
         };
@@ -36,7 +37,7 @@ impl Vault {
                 .try_open("proof", &proof.context("no proof")?)
                 .is_some(),
             "{} is not the key with which the platform's database was made: set \
-             `encryption_key_path` to a copy of the first node's {FILE}",
+             `encryption_key_path` to a copy of the first node's {ENCRYPTION_KEY}",
             path.display()
         );
         Ok(vault)

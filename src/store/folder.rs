@@ -9,6 +9,8 @@ use crate::config::{self, Config};
 use crate::identity::Identity;
 
 pub const IDENTITY: &str = "identity.pem";
+pub const OPERATOR_KEY: &str = "operator.key";
+pub const ENCRYPTION_KEY: &str = "encryption.key";
 
 /// The folder that holds one identity's state. Only its owner can enter it.
 pub struct StateDir {

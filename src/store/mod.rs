@@ -4,4 +4,4 @@ mod database;
 mod folder;
 
 pub use database::{Database, Held, NODE_FORMAT, StoreError};
-pub use folder::{IDENTITY, StateDir};
+pub use folder::{ENCRYPTION_KEY, IDENTITY, OPERATOR_KEY, StateDir};

@@ -1,9 +1,5 @@
 //! One principal makes one of everything, and another tries every route on it.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
-use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use super::support::*;
@@ -22,29 +18,6 @@ const NAMING_AN_AGENT: [&str; 8] = [
     "POST /v1/tool-keys/map",
     "POST /v1/wallets",
 ];
-
-/// A router cannot list its routes, so they are read from where they are declared.
-fn declared_in(folder: &Path, routes: &mut BTreeSet<String>) {
-    let whole = Regex::new(r#"\.route\(\s*"(/v1/[^"]*)""#).unwrap();
-    let start = Regex::new(r#"format!\("(/v1/[^"]*\}\})\{\w+\}"\)"#).unwrap();
-    let end = Regex::new(r#"\.route\(\s*&\w+\("([^"]*)"\)"#).unwrap();
-    for entry in folder
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-    {
-        if entry.is_dir() {
-            declared_in(&entry, routes);
-            continue;
-        }
-        let source = std::fs::read_to_string(entry).unwrap();
-        routes.extend(whole.captures_iter(&source).map(|it| it[1].to_owned()));
-        for end in end.captures_iter(&source) {
-            let start = start.captures(&source).unwrap()[1].replace("{{", "{");
-            routes.insert(start.replace("}}", "}") + &end[1]);
-        }
-    }
-}
 
 /// For each parameter in a route, with what precedes it where the name is not enough, an id.
 async fn one_of_everything(owner: &User, model: &Model) -> Vec<(&'static str, String)> {
@@ -164,11 +137,9 @@ async fn anothers_resource_is_refused_on_every_route_and_is_in_no_list() {
         "amount": "1", "to": format!("0x{}", "1".repeat(40)), "approvalToken": "x", "enabled": true,
     });
 
-    let mut routes = BTreeSet::new();
-    declared_in(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src/platform"),
-        &mut routes,
-    );
+    let document = node.get_json("/openapi.json").await;
+    let paths = document["paths"].as_object().unwrap().keys();
+    let routes = Vec::from_iter(paths.filter(|path| path.starts_with("/v1/")).cloned());
     assert!(routes.len() > 90, "{routes:?}");
     let mut faults = Vec::new();
     for route in routes
