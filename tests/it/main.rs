@@ -38,6 +38,7 @@ mod discovery;
 mod examples;
 mod grants;
 mod inbox;
+mod limits;
 mod link_kinds;
 mod links;
 mod mcp;
