@@ -6,17 +6,15 @@ use std::sync::{Arc, Weak};
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
-use http::{Extensions, HeaderValue, Uri};
+use http::{Extensions, HeaderValue};
 use hyper::upgrade::OnUpgrade;
 use tokio::sync::SetOnce;
 use tower::ServiceExt;
 
 use crate::access::{Caller, Class, Grants, Guard, LocalClient, Principal};
 use crate::identity::PeerId;
-use crate::openapi;
-use crate::part::Part;
+use crate::routes::Routes;
 use crate::transport::{BodyOnly, Handler};
-use crate::web::routing::Router;
 use crate::web::trace::Trace;
 use crate::web::{Problem, headers};
 
@@ -33,24 +31,7 @@ pub struct App {
 struct Open {
     guard: Guard,
     grants: Arc<Grants>,
-    routes: axum::Router,
-    refusals: Refusals,
-}
-
-/// Each part's form of error.
-#[derive(Clone)]
-struct Refusals(Arc<[(Class, Refuse)]>);
-
-type Refuse = fn(Problem) -> Response;
-
-impl Refusals {
-    fn at(&self, path: &str, problem: Problem) -> Response {
-        let class = Class::of(path);
-        match self.0.iter().find(|(of, _)| *of == class) {
-            Some((_, refuse)) => refuse(problem),
-            None => problem.into_response_at(path),
-        }
-    }
+    routes: Routes,
 }
 
 impl App {
@@ -61,24 +42,11 @@ impl App {
         })
     }
 
-    pub fn open(&self, guard: Guard, grants: Arc<Grants>, bridge: Router, parts: &[Part]) {
-        let refusals = Refusals(parts.iter().map(|it| (it.class, it.refuse)).collect());
-        let refusing = |problem: fn(&str) -> Problem| {
-            let refusals = refusals.clone();
-            move |uri: Uri| std::future::ready(refusals.at(uri.path(), problem(uri.path())))
-        };
-        let routes = (parts.iter()).fold(bridge, |routes, part| routes.merge(part.routes.clone()));
-        let routes = openapi::publish(routes)
-            .fallback(refusing(unknown_route))
-            .method_not_allowed_fallback(refusing(|_| {
-                Problem::wrong_method("method not allowed: see the Allow header")
-            }));
+    pub fn open(&self, guard: Guard, grants: Arc<Grants>, routes: Routes) {
         let _ = self.open.set(Open {
             guard,
             grants,
-            // `with_state` turns each handler into a service now, instead of on every request.
-            routes: routes.with_state(()),
-            refusals,
+            routes,
         });
     }
 
@@ -124,14 +92,14 @@ impl Open {
             Ok(caller) => {
                 request.extensions_mut().insert(caller);
                 let trace = Trace::of(request.headers());
-                let served = self.routes.clone().oneshot(request);
+                let served = self.routes.for_path(request.uri().path()).oneshot(request);
                 let Ok(response) = match trace {
                     Some(trace) => trace.around(served).await,
                     None => served.await,
                 };
                 response
             }
-            Err(problem) => self.refusals.at(request.uri().path(), problem),
+            Err(problem) => self.routes.refuse(request.uri().path(), problem),
         }
     }
 
@@ -147,11 +115,12 @@ impl Open {
             Ok(self.dispatch(caller, Request::from_parts(head, body)).await)
         };
         let outcome = self.grants.while_permitted(permitted, exchange).await;
-        outcome.unwrap_or_else(|problem| self.refusals.at(uri.path(), problem))
+        outcome.unwrap_or_else(|problem| self.routes.refuse(uri.path(), problem))
     }
 }
 
-/// A router adds to the path parameters that it finds, so those of the first pass must go.
+/// A router adds to the path parameters that it finds, so those of the first pass must go. axum
+/// keeps their type to itself, so whatever is to stay must be named here.
 fn keep_only_ours(extensions: &mut Extensions) {
     fn keep<T: Clone + Send + Sync + 'static>(from: &mut Extensions, to: &mut Extensions) {
         if let Some(value) = from.remove::<T>() {
@@ -162,14 +131,6 @@ fn keep_only_ours(extensions: &mut Extensions) {
     keep::<Principal>(all, extensions);
     keep::<BodyOnly>(all, extensions);
     keep::<OnUpgrade>(all, extensions);
-}
-
-fn unknown_route(path: &str) -> Problem {
-    match path.trim_end_matches('/') {
-        "/mcp" => Problem::bad_request("the URL must be /mcp/{peer}/{service}"),
-        "/a2a" => Problem::bad_request("the URL must be /a2a/{peer}"),
-        _ => Problem::not_found(format_args!("no route {path}")),
-    }
 }
 
 /// A way in from within the process. It does not keep the application alive.

@@ -49,6 +49,7 @@ mod part;
 #[cfg(feature = "platform")]
 mod platform;
 mod process;
+mod routes;
 #[cfg(feature = "sandbox")]
 mod sandbox;
 mod store;

@@ -5,8 +5,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Context;
-use futures_util::future::{BoxFuture, join_all};
-use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -18,6 +16,7 @@ use crate::bridge::Bridge;
 use crate::config::Config;
 use crate::identity::PeerId;
 use crate::mesh::{LinkUri, Mesh, MeshConfig};
+use crate::routes::Routes;
 use crate::store::StateDir;
 use crate::transport::{Marker, Transport};
 use crate::{backup, console, listener, part};
@@ -30,8 +29,6 @@ pub struct Node {
     addresses: Vec<SocketAddr>,
     listeners: JoinSet<()>,
     stopping: DropGuard,
-    /// In a lock only so that a node can be shared between threads.
-    closing: Mutex<Vec<BoxFuture<'static, ()>>>,
     _lock: File,
 }
 
@@ -83,9 +80,8 @@ impl Node {
         let console = console::routes(&key);
         let guard = Guard::new(bridge.config(), key, keyrings.collect());
         let backups = backup::routes(backup::Source::new(bridge.config(), &state));
-        let routes = bridge.clone().routes().merge(backups).merge(console);
-        app.open(guard, bridge.grants().clone(), routes, &parts);
-        let closing = parts.into_iter().filter_map(|part| part.closing);
+        let core = bridge.clone().routes().merge(backups).merge(console);
+        app.open(guard, bridge.grants().clone(), Routes::new(core, parts));
 
         let listeners = sockets
             .into_iter()
@@ -97,7 +93,6 @@ impl Node {
             addresses,
             listeners: listeners.collect(),
             stopping,
-            closing: Mutex::new(closing.collect()),
             _lock: lock,
         })
     }
@@ -118,7 +113,6 @@ impl Node {
 
     pub async fn shutdown(self) {
         drop((self.listeners, self.stopping));
-        join_all(self.closing.into_inner()).await;
         tokio::join!(self.bridge.shutdown(), self.transport.shutdown());
         self.mesh.shutdown();
     }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::response::Response;
-use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::{Class, Keyring, Outbound};
@@ -28,12 +27,11 @@ pub struct Context<'a> {
 /// What a part gives.
 pub struct Part {
     pub class: Class,
-    pub routes: Router,
+    /// Called when a request first needs them.
+    pub routes: Box<dyn FnOnce() -> Router + Send>,
     /// Puts a refusal in the form that this part's callers expect.
     pub refuse: fn(Problem) -> Response,
     pub keys: Option<Arc<dyn Keyring>>,
-    /// Awaited after [`Context::stop`], for whatever must end before the node does.
-    pub closing: Option<BoxFuture<'static, ()>>,
 }
 
 /// Opens the parts that were built in.

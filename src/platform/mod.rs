@@ -92,7 +92,16 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     memory::start(&platform);
     wallets::start(&platform);
     scheduler::start(&platform);
-    let routes = Routes::new()
+    Ok(Part {
+        class: Class::Platform,
+        keys: Some(platform.clone()),
+        routes: Box::new(|| routes(platform)),
+        refuse: |problem| Error::from(problem).into_response(),
+    })
+}
+
+fn routes(platform: Arc<Platform>) -> Router {
+    Routes::new()
         .merge(a2a::routes())
         .merge(keys::routes())
         .merge(tools::routes())
@@ -111,14 +120,8 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         .merge(tasks::routes())
         .merge(workflows::routes())
         .sharing(Error::describe)
-        .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce));
-    Ok(Part {
-        class: Class::Platform,
-        routes: routes.with_state(platform.clone()),
-        refuse: |problem| Error::from(problem).into_response(),
-        keys: Some(platform),
-        closing: None,
-    })
+        .route_layer(from_fn_with_state(platform.clone(), rate_limit::enforce))
+        .with_state(platform)
 }
 
 impl Platform {

@@ -51,10 +51,9 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     }
     Ok(Part {
         class: Class::Sandbox,
-        routes: api::routes(lazy.clone()),
+        keys: Some(lazy.clone()),
+        routes: Box::new(|| api::routes(lazy)),
         refuse: |problem| axum::response::IntoResponse::into_response(Error::from(problem)),
-        keys: Some(lazy),
-        closing: None,
     })
 }
 

@@ -78,10 +78,9 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     }
     Ok(Part {
         class: Class::Terminals,
-        routes: routes::all(terminals),
+        routes: Box::new(|| routes::all(terminals)),
         refuse: |problem| Error::from(problem).into_response(),
         keys: None,
-        closing: None,
     })
 }
 
