@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::calls::{ANSWER, CALL};
@@ -19,7 +20,7 @@ const SETTLE: Duration = Duration::from_secs(3);
 pub async fn measure(plan: &Plan, path: Path, contender: Contender, report: &mut Report) {
     let rows = plan.rows().into_iter();
     let rows: Vec<_> = rows.filter_map(|r| r.for_contender(contender)).collect();
-    if rows.is_empty() {
+    if rows.is_empty() || (contender.is_pipe() && path == Path::Relay) {
         return;
     }
     eprintln!("{contender:?}, {path:?}");
@@ -31,12 +32,7 @@ pub async fn measure(plan: &Plan, path: Path, contender: Contender, report: &mut
 
     let stage = Stage::start(contender, path, Answers::Fixed).await;
     stage.call_once().await;
-    let pids: Vec<_> = stage
-        .mesh
-        .nodes()
-        .iter()
-        .map(|node| node.process.pid())
-        .collect();
+    let pids = stage.mesh.pids();
     eprintln!("  processes, far to near: {pids:?}");
 
     if rows.contains(&Row::Memory) {
@@ -50,6 +46,8 @@ pub async fn measure(plan: &Plan, path: Path, contender: Contender, report: &mut
     }
 
     let length = Duration::from_secs(plan.seconds);
+    let iperf = ["--time", &plan.seconds.to_string()];
+    let megabytes = |received: Value| received["bits_per_second"].as_f64().unwrap() / 8e6;
     for row in rows {
         if report.get(path, contender, row).is_some() {
             continue;
@@ -57,10 +55,8 @@ pub async fn measure(plan: &Plan, path: Path, contender: Contender, report: &mut
         let figure = match (row, &stage.mesh) {
             (Row::Latency(backend), _) => 1e3 / call_rate(&stage, backend, 1, length),
             (Row::Rate(backend), _) => call_rate(&stage, backend, 32, length),
-            (Row::Bulk(_), Mesh::Tunnel(tunnel)) => {
-                let received = tunnel.iperf(&["--time", &plan.seconds.to_string()]).await;
-                received["bits_per_second"].as_f64().unwrap() / 8e6
-            }
+            (Row::Bulk(_), Mesh::Tunnel(tunnel)) => megabytes(tunnel.iperf(&iperf).await),
+            (Row::Bulk(_), Mesh::Pipe(pipe, _)) => megabytes(pipe.iperf(&iperf).await),
             (Row::Bulk(reader), _) => messages::bulk(stage.near(), stage.far(), reader, length),
             (Row::Small(reader), _) => messages::small(stage.near(), stage.far(), reader, length),
             (Row::First | Row::Memory | Row::WakeUps, _) => unreachable!("measured above"),

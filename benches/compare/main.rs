@@ -5,16 +5,19 @@
 //! - **Sapwood** and **AXL**: two nodes on loopback with one TLS link between them.
 //! - **Tunnel**: two stock Yggdrasil nodes with TUN devices, in two network namespaces joined by a
 //!   veth pair, with one TLS link. Calls go straight to nginx at the far node's address.
+//! - **dumbpipe**: iroh's, forwarding a TCP port between two such namespaces, which have no route out.
+//! - **TCP**: the same two namespaces with nothing in between, which is the floor.
 //!
-//! The *relay* path puts a third node of the same kind between the two. One contender runs at a
-//! time, and shares the machine's cores with the load and the backend.
+//! The *relay* path puts a third node of the same kind between the two, and is not run for the
+//! last two. One contender runs at a time, and
+//! shares the machine's cores with the load and the backend.
 //!
 //! # Rows
 //!
 //! | Row | Method |
 //! |---|---|
 //! | MCP call | wrk posts a `tools/call` on 1 or 32 keep-alive connections. nginx gives a fixed answer, as a registered service or as an external router. AXL can only use a router. Time per call is the run's length over the calls made |
-//! | 8 MiB messages | One thread posts to `/send` while another reads `/recv`, at most eight messages behind. The clock stops when the last byte is read. The tunnel runs iperf3. A MB is 10^6 bytes |
+//! | 8 MiB messages | One thread posts to `/send` while another reads `/recv`, at most eight messages behind. The clock stops when the last byte is read. Where there is no bridge, iperf3 runs instead. A MB is 10^6 bytes |
 //! | 256-byte message | One at a time, from the start of `/send` until both it and `/recv` have answered. The figure is the mean |
 //! | First call | curl's total time for the first call between two nodes that have been linked for 3 s. The median of three fresh meshes |
 //! | Idle | After one call and 2 s of rest: resident memory, and context switches of all threads over 3 s. The larger figure of the two ends, or that of the relay |
@@ -38,6 +41,7 @@ mod idle;
 mod memory;
 mod messages;
 mod nginx;
+mod pipe;
 mod plan;
 mod report;
 #[cfg(feature = "platform")]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use clap::{Parser, ValueEnum};
 
-/// Measures Sapwood beside AXL and a Yggdrasil tunnel. Lists are separated by commas.
+/// Measures Sapwood beside AXL, a Yggdrasil tunnel and dumbpipe. Lists are separated by commas.
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench")]
 pub struct Plan {
@@ -16,7 +16,11 @@ pub struct Plan {
     )]
     only: Vec<Group>,
     /// The contenders
-    #[arg(long, value_delimiter = ',', default_value = "sapwood,axl,tunnel")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "sapwood,axl,tunnel,dumbpipe,tcp"
+    )]
     pub with: Vec<Contender>,
     /// The way between the two nodes
     #[arg(long, value_delimiter = ',', default_value = "direct,relay")]
@@ -95,6 +99,15 @@ pub enum Contender {
     Sapwood,
     Axl,
     Tunnel,
+    Dumbpipe,
+    Tcp,
+}
+
+impl Contender {
+    /// Whether it joins two ends and no more, and so is only in the first table.
+    pub fn is_pipe(self) -> bool {
+        matches!(self, Self::Dumbpipe | Self::Tcp)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -132,14 +145,15 @@ impl Row {
         let backend = match contender {
             Contender::Sapwood => return Some(self),
             Contender::Axl => Backend::Router,
-            Contender::Tunnel => Backend::Service,
+            _ => Backend::Service,
         };
         match self {
             Self::Latency(_) => Some(Self::Latency(backend)),
             Self::Rate(_) => Some(Self::Rate(backend)),
             Self::Bulk(_) => Some(Self::Bulk(Reader::Polling)),
             Self::Small(_) => (contender == Contender::Axl).then_some(Self::Small(Reader::Polling)),
-            Self::First | Self::Memory | Self::WakeUps => Some(self),
+            Self::First => Some(self),
+            Self::Memory | Self::WakeUps => (contender != Contender::Tcp).then_some(self),
         }
     }
 
@@ -201,6 +215,8 @@ impl Plan {
     pub fn missing_tools(&self) -> Vec<&'static str> {
         let axl = self.with.contains(&Contender::Axl);
         let tunnel = self.with.contains(&Contender::Tunnel);
+        let dumbpipe = self.with.contains(&Contender::Dumbpipe);
+        let networks = tunnel || self.with.iter().any(|it| it.is_pipe());
         let unset = |variable| std::env::var_os(variable).is_none();
         let absent = |program| {
             let path = std::env::var_os("PATH").unwrap_or_default();
@@ -212,9 +228,13 @@ impl Plan {
             (absent("wrk"), "wrk"),
             (absent("curl"), "curl"),
             (axl && unset("AXL_BIN"), "AXL_BIN, the path of an AXL node"),
-            (tunnel && absent("iperf3"), "iperf3, for the tunnel"),
-            (tunnel && absent("ip"), "ip (iproute2), for the tunnel"),
-            (tunnel && not_root, "root, for the tunnel"),
+            (networks && absent("iperf3"), "iperf3"),
+            (networks && absent("ip"), "ip (iproute2)"),
+            (networks && not_root, "root, to make network namespaces"),
+            (
+                dumbpipe && unset("DUMBPIPE_BIN"),
+                "DUMBPIPE_BIN, the path of dumbpipe (`cargo install dumbpipe`)",
+            ),
             (
                 tunnel && unset("YGGDRASIL_BIN"),
                 "YGGDRASIL_BIN, for the tunnel (scripts/unpack-yggdrasil gets one)",

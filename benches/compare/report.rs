@@ -36,35 +36,44 @@ impl Report {
                 Path::Direct => "Direct",
                 Path::Relay => "Through one relay",
             };
-            println!("\n| {title} | Sapwood | AXL | Tunnel | vs AXL | vs tunnel | Target |");
-            println!("|---|--:|--:|--:|--:|--:|---|");
+            let present = |it: &&Contender| path == Path::Direct || !it.is_pipe();
+            let contenders: Vec<_> = plan.with.iter().filter(present).collect();
+            let names: String = contenders.iter().map(|it| format!(" {it:?} |")).collect();
+            println!("\n| {title} |{names} Targets |");
+            println!("|---|{}---|", "--:|".repeat(contenders.len()));
             for row in plan.rows() {
-                let figures = [Contender::Sapwood, Contender::Axl, Contender::Tunnel]
-                    .map(|contender| self.get(path, contender, row).map(|f| show(row, f)));
-                let ratios = [Contender::Axl, Contender::Tunnel]
-                    .map(|rival| self.ratio(path, rival, row).map(|r| format!("{r:.2}x")));
-                let cells = figures.into_iter().chain(ratios);
-                let cells = cells.chain([self.verdict(path, row)]);
+                let cells = contenders.iter().map(|&&it| self.cell(path, it, row));
                 let cells: Vec<_> = cells.map(Option::unwrap_or_default).collect();
-                println!("| {row} | {} |", cells.join(" | "));
+                let verdicts = self.verdicts(path, row).join(", ");
+                println!("| {row} | {} | {verdicts} |", cells.join(" | "));
             }
         }
     }
 
-    fn verdict(&self, path: Path, row: Row) -> Option<String> {
-        let (rival, wanted, target) = match (path, row) {
-            (Path::Relay, _) | (_, Row::First | Row::WakeUps) => return None,
-            (_, Row::Latency(_)) => (Contender::Axl, 20.0, "20x AXL"),
-            (_, Row::Rate(_) | Row::Bulk(_)) => (Contender::Tunnel, 2.0, "2x the tunnel"),
-            (_, Row::Small(_)) => (Contender::Axl, 10.0, "10x AXL"),
-            (_, Row::Memory) => (Contender::Axl, 1.0, "no more than AXL"),
+    /// A figure, and after a rival's how many times better Sapwood is.
+    fn cell(&self, path: Path, contender: Contender, row: Row) -> Option<String> {
+        let figure = show(row, self.get(path, contender, row)?);
+        Some(match self.ratio(path, contender, row) {
+            Some(ratio) if contender != Contender::Sapwood => format!("{figure} ({ratio:.2}x)"),
+            _ => figure,
+        })
+    }
+
+    fn verdicts(&self, path: Path, row: Row) -> Vec<String> {
+        use Contender::{Axl, Dumbpipe, Tunnel};
+        let targets: &[(Contender, f64)] = match (path, row) {
+            (Path::Relay, _) | (_, Row::First | Row::WakeUps) => &[],
+            (_, Row::Latency(_)) => &[(Axl, 20.0), (Dumbpipe, 1.0)],
+            (_, Row::Rate(_) | Row::Bulk(_)) => &[(Tunnel, 2.0), (Dumbpipe, 2.0)],
+            (_, Row::Small(_)) => &[(Axl, 10.0)],
+            (_, Row::Memory) => &[(Axl, 1.0)],
         };
-        let outcome = match self.ratio(path, rival, row) {
-            Some(ratio) if ratio >= wanted => "met",
-            Some(_) => "**missed**",
-            None => "not compared",
+        let verdict = |&(rival, wanted): &(Contender, f64)| {
+            let is_met = self.ratio(path, rival, row)? >= wanted;
+            let outcome = if is_met { "met" } else { "**missed**" };
+            Some(format!("{wanted}x {rival:?}: {outcome}"))
         };
-        Some(format!("{target}: {outcome}"))
+        targets.iter().filter_map(verdict).collect()
     }
 }
 

@@ -7,14 +7,18 @@ use serde_json::json;
 
 use crate::calls;
 use crate::nginx::{Answers, Nginx};
+use crate::pipe::{Pipe, Way};
 use crate::plan::{Contender, Path};
-use crate::support::{Node, Spec, Tunnel, axl, converge, link_up, sapwood, stock};
+use crate::support::{
+    Namespace, Node, Process, Spec, Tunnel, axl, converge, link_up, sapwood, stock,
+};
 use crate::wrk::Target;
 
 pub enum Mesh {
     /// From the far node to the near one.
     Bridges(Vec<Node>),
     Tunnel(Tunnel),
+    Pipe(Pipe, Way),
 }
 
 impl Mesh {
@@ -22,6 +26,24 @@ impl Mesh {
         match self {
             Self::Bridges(nodes) => nodes,
             Self::Tunnel(tunnel) => &tunnel.nodes,
+            Self::Pipe(..) => &[],
+        }
+    }
+
+    /// From the far end to the near one.
+    pub fn pids(&self) -> Vec<u32> {
+        match self {
+            Self::Pipe(_, way) => way.processes.iter().map(Process::pid).collect(),
+            _ => self.nodes().iter().map(|it| it.process.pid()).collect(),
+        }
+    }
+
+    /// The near end's network, if it is not this program's.
+    fn near_network(&self) -> Option<&Namespace> {
+        match self {
+            Self::Bridges(_) => None,
+            Self::Tunnel(tunnel) => Some(&tunnel.near),
+            Self::Pipe(pipe, _) => Some(&pipe.near),
         }
     }
 }
@@ -35,6 +57,9 @@ pub struct Stage {
 
 impl Stage {
     pub async fn start(contender: Contender, path: Path, answers: Answers) -> Self {
+        if contender.is_pipe() {
+            return Self::over_pipe(contender, answers).await;
+        }
         let relay = (path == Path::Relay).then(|| node(contender));
         let (mesh, nginx) = if contender == Contender::Tunnel {
             let tunnel = Tunnel::start(relay).await;
@@ -58,9 +83,24 @@ impl Stage {
         stage
     }
 
+    async fn over_pipe(contender: Contender, answers: Answers) -> Self {
+        let pipe = Pipe::lay(contender == Contender::Tcp);
+        let nginx = {
+            let _inside = pipe.far.enter();
+            Nginx::start(backend_host(contender), answers).await
+        };
+        let way = pipe.open(nginx.port.number).await;
+        Self {
+            contender,
+            nginx_url: format!("http://{}:{}/mcp", way.host, nginx.port.number),
+            nginx,
+            mesh: Mesh::Pipe(pipe, way),
+        }
+    }
+
     /// The time of one call to nginx, on a new connection.
     pub async fn call_once(&self) -> Duration {
-        let _inside = self.tunnel().map(|tunnel| tunnel.near.enter());
+        let _inside = self.mesh.near_network().map(Namespace::enter);
         calls::once(&self.nginx_url).await
     }
 
@@ -75,12 +115,12 @@ impl Stage {
     pub fn tunnel(&self) -> Option<&Tunnel> {
         match &self.mesh {
             Mesh::Tunnel(tunnel) => Some(tunnel),
-            Mesh::Bridges(_) => None,
+            _ => None,
         }
     }
 
     pub fn at_near_end<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _inside = self.tunnel().map(|tunnel| tunnel.near.enter());
+        let _inside = self.mesh.near_network().map(Namespace::enter);
         work()
     }
 
@@ -112,13 +152,15 @@ pub fn node(contender: Contender) -> Spec {
         Contender::Sapwood => sapwood(),
         Contender::Axl => axl(),
         Contender::Tunnel => stock(),
+        Contender::Dumbpipe | Contender::Tcp => unreachable!("a pipe has no nodes"),
     }
 }
 
-/// Where a backend listens. The tunnel's is in the far node's private network.
+/// Where a backend listens. Those that listen everywhere are in the far end's private network.
 pub fn backend_host(contender: Contender) -> IpAddr {
     match contender {
         Contender::Tunnel => Ipv6Addr::UNSPECIFIED.into(),
+        Contender::Tcp => Ipv4Addr::UNSPECIFIED.into(),
         _ => Ipv4Addr::LOCALHOST.into(),
     }
 }

@@ -48,7 +48,7 @@ pub async fn measure(plan: &Plan) {
     streams::raise_file_limit();
     let (path, length) = (plan.path[0], Duration::from_secs(plan.seconds));
     let mut table = Table::default();
-    for &contender in &plan.with {
+    for &contender in plan.with.iter().filter(|it| !it.is_pipe()) {
         eprintln!("{contender:?}, {path:?}");
         let stage = Stage::start(contender, path, Answers::FromFile).await;
         stage.call_once().await;

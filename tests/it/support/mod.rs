@@ -44,5 +44,5 @@ pub use proxy::Proxy;
 pub use reply::{Fetch, Reply, client, client_builder};
 pub use sdk::{installed, listening, python};
 pub use spec::{Kind, Spec, axl, sapwood, stock};
-pub use tunnel::Tunnel;
+pub use tunnel::{Tunnel, iperf};
 pub use wait::{PATIENCE, eventually, seconds, within};

@@ -43,19 +43,23 @@ impl Tunnel {
         }
     }
 
-    /// Runs iperf3 from the near end to the far one, and returns the receiver's totals.
     pub async fn iperf(&self, arguments: &[&str]) -> Value {
-        let mut server = {
-            let _inside = self.far.enter();
-            Process::spawn(Command::new("iperf3").args(["--server", "--one-off", "--forceflush"]))
-        };
-        server.wait_for_log("listening").await;
-        let _inside = self.near.enter();
-        let mut client = Command::new("iperf3");
-        client.args(["--json", "--client", &self.far_address]);
-        let report = run(client.args(arguments)).await.success();
-        let mut report: Value = serde_json::from_str(&report).unwrap();
-        assert!(report["error"].is_null(), "iperf3: {}", report["error"]);
-        report["end"]["sum_received"].take()
+        iperf([&self.near, &self.far], &self.far_address, arguments).await
     }
+}
+
+/// Runs iperf3 from the near network to the far one, at `host`, and returns the receiver's totals.
+pub async fn iperf([near, far]: [&Namespace; 2], host: &str, arguments: &[&str]) -> Value {
+    let mut server = {
+        let _inside = far.enter();
+        Process::spawn(Command::new("iperf3").args(["--server", "--one-off", "--forceflush"]))
+    };
+    server.wait_for_log("listening").await;
+    let _inside = near.enter();
+    let mut client = Command::new("iperf3");
+    client.args(["--json", "--client", host]);
+    let report = run(client.args(arguments)).await.success();
+    let mut report: Value = serde_json::from_str(&report).unwrap();
+    assert!(report["error"].is_null(), "iperf3: {}", report["error"]);
+    report["end"]["sum_received"].take()
 }
