@@ -28,6 +28,8 @@
     not(all(feature = "platform", feature = "sandbox", feature = "terminals")),
     allow(dead_code, unused_imports, unused_variables)
 )]
+// `scripts/fuzz` builds the unit tests with libFuzzer's `main` in place of their own.
+#![cfg_attr(fuzzing, no_main, allow(dead_code))]
 
 pub mod access;
 mod app;
@@ -38,6 +40,8 @@ pub mod config;
 mod console;
 #[cfg(feature = "demo")]
 pub mod demo;
+#[cfg(test)]
+mod fuzz;
 pub mod identity;
 mod idle_map;
 mod listener;

@@ -22,6 +22,9 @@ mod scrape;
 mod services;
 mod topics;
 
+#[cfg(test)]
+pub use self::gossip::fuzz;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;

@@ -3,6 +3,8 @@
 mod chains;
 mod embeddings;
 mod file;
+#[cfg(test)]
+pub(crate) mod fuzz;
 mod hjson;
 mod models;
 mod oauth;

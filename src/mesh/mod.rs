@@ -18,6 +18,12 @@ mod tls;
 mod topology;
 mod uri;
 
+#[cfg(test)]
+pub(crate) mod fuzz {
+    pub use super::proto::fuzz::*;
+    pub use super::uri::fuzz::URIS;
+}
+
 use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;

@@ -24,6 +24,12 @@ mod vault;
 mod wallets;
 mod workflows;
 
+#[cfg(test)]
+pub mod fuzz {
+    pub use super::tools::fuzz::SLOTS;
+    pub use super::workflows::fuzz::{EXPRESSIONS, TEMPLATES};
+}
+
 use std::sync::Arc;
 
 use axum::extract::State;

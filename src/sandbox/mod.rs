@@ -24,6 +24,9 @@ mod templates;
 mod token;
 mod tools;
 
+#[cfg(test)]
+pub use self::assertions::fuzz;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 

@@ -30,6 +30,9 @@ mod transcript;
 mod turn;
 mod worktree;
 
+#[cfg(test)]
+pub use self::transcript::fuzz;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 

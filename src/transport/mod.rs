@@ -12,6 +12,12 @@ mod peers;
 mod quic;
 mod upload;
 
+#[cfg(test)]
+pub mod fuzz {
+    pub use super::axl::fuzz::ENVELOPES;
+    pub use super::quic::fuzz::HEADS;
+}
+
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -3,6 +3,8 @@
 //! This module carries frames between neighbours. It does not know what a payload means or who
 //! the members are: a [`Purpose`] says both.
 
+#[cfg(test)]
+pub mod fuzz;
 mod outbox;
 mod recruiter;
 mod seat;

@@ -17,7 +17,7 @@ use super::wire::{self, Broadcast, Key, Membership, Reach, View};
 use crate::identity::PeerId;
 
 /// When a third of a swarm dies, one node in 2,000 loses all of this many neighbours.
-const MAX_NEIGHBOURS: usize = 7;
+pub const MAX_NEIGHBOURS: usize = 7;
 const JOIN_WALK: u16 = 3;
 const MAX_HOPS: u16 = 255;
 /// How long a node that is invited to be a neighbour has to answer.

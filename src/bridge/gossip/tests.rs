@@ -140,7 +140,7 @@ fn groups_that_formed_apart_merge_once_they_know_of_each_other() {
     network.assert_reaches_all(0, "across");
 }
 
-fn payload(content: &[u8], hops: u16) -> Bytes {
+pub fn payload(content: &[u8], hops: u16) -> Bytes {
     wire::encode(&View::Broadcast(Broadcast::Payload {
         id: blake3::hash(content).into(),
         content,

@@ -132,9 +132,7 @@ mod tests {
 
         #[test]
         fn noise_is_read_or_placed(text in r#"(a: )?([\[\]{}:,'"\\/*#\r\n ué1]|'''){0,24}"#) {
-            if let Err(fault) = from_str::<Value>(&text) {
-                prop_assert!(fault.starts_with(|c: char| c.is_ascii_digit()));
-            }
+            crate::config::fuzz::check_text(&text);
         }
     }
 }

@@ -40,4 +40,6 @@ pub use group::GroupPassword;
 pub use link::{LinkError, LinkId};
 pub use node::{Event, Node};
 pub use plaintext::{MAX_NODE_INFO, Protocol};
+#[cfg(test)]
+pub use tests::fuzz;
 pub use timing::Clock;

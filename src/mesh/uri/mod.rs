@@ -1,6 +1,8 @@
 //! The URIs of peers and listeners.
 
 mod address;
+#[cfg(test)]
+pub mod fuzz;
 mod place;
 #[cfg(test)]
 mod tests;

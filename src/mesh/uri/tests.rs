@@ -91,8 +91,6 @@ proptest! {
         host in r"[a-c1.%é\[\]:@]{0,4}|\[::1%[25a%é]{0,4}\]",
         rest in r"(:[0-9]{0,5})?(/[a%26é/ ]{0,4}(:1)?)?(\?(maxbackoff|sni)=[0-9.hmsµ]{0,5})?",
     ) {
-        if let Ok(parsed) = format!("{scheme}://{host}{rest}").parse::<LinkUri>() {
-            prop_assert!(uri(&parsed.to_string()).same_place(&parsed));
-        }
+        (fuzz::URIS.check)(format!("{scheme}://{host}{rest}").as_bytes());
     }
 }

@@ -5,6 +5,8 @@ mod builtin;
 pub mod catalog;
 mod custom;
 mod fetch;
+#[cfg(test)]
+pub mod fuzz;
 pub mod mask;
 mod recipe;
 pub mod redactor;

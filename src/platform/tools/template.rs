@@ -155,24 +155,14 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::*;
+    use super::super::fuzz::check_value;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
 
         #[test]
         fn a_value_stays_one_segment_and_one_parameter(value in r"[a./\\?#&=%2e{}@: é]{1,12}") {
-            let arguments = Map::from_iter([("a".into(), value.as_str().into())]);
-            let mut filler = Filler::new(&arguments, &Value::Null, true);
-            if let Ok(target) = filler.target("/x/{a}/y?q={{a}}") {
-                let url = url::Url::parse(&format!("http://h{target}")).unwrap();
-                let segments: Vec<_> = url.path_segments().unwrap().map(path::decode).collect();
-                prop_assert_eq!(segments, ["x", &value, "y"]);
-                let pairs: Vec<_> = url.query_pairs().into_owned().collect();
-                prop_assert_eq!(pairs, [("q".to_owned(), value)]);
-            } else {
-                prop_assert!(value.contains(['.', '%']));
-            }
+            check_value(&value);
         }
     }
 }

@@ -12,6 +12,9 @@ mod routes;
 mod view;
 mod workflow;
 
+#[cfg(test)]
+pub use self::data::fuzz;
+
 use std::sync::Arc;
 
 pub use self::approval::{Pause, pauses};

@@ -2,6 +2,8 @@
 //!
 //! [`Spec::parse`] refuses whatever it does not understand, so no part of a spec passes unread.
 
+#[cfg(test)]
+pub mod fuzz;
 mod pattern;
 mod predicate;
 mod score;

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::pattern::Pattern;
+use super::fuzz::{check_escaped, check_pattern};
 use super::predicate::{Budget, Predicate};
 
 fn holds(predicate: Value, value: &Value) -> bool {
@@ -46,20 +46,13 @@ proptest! {
         prop_assert!(equal || a != b);
     }
 
-    /// Python lets any character but a letter or a digit be escaped.
     #[test]
     fn escaped_text_matches_only_itself(text in "[ -~é\n]{1,12}") {
-        let escape = |next: char| if next.is_alphanumeric() { next.into() } else { format!("\\{next}") };
-        let pattern = Pattern::parse(&format!(r"\A{}\Z", text.chars().map(escape).collect::<String>())).unwrap();
-        let found = [text.clone(), format!("{text}\n")].map(|text| pattern.is_found_in(&text).unwrap());
-        prop_assert_eq!(found, [true, false]);
+        check_escaped(&text);
     }
 
     #[test]
     fn any_pattern_compiles_or_is_named_in_a_fault(written in r"[\[\]()\\?*+|^$={},0-2aZP<>!-]{0,10}") {
-        match Pattern::parse(&written) {
-            Ok(pattern) => prop_assert!(pattern.is_found_in("a1 [Z]").is_ok()),
-            Err(fault) => prop_assert!(fault.0.contains(&written)),
-        }
+        check_pattern(&written, "a1 [Z]");
     }
 }

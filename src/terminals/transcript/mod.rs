@@ -3,6 +3,8 @@
 pub mod agy;
 pub mod claude;
 pub mod codex;
+#[cfg(test)]
+pub mod fuzz;
 
 use std::collections::VecDeque;
 use std::fs::File;

@@ -3,6 +3,8 @@
 mod client;
 mod envelope;
 mod flows;
+#[cfg(test)]
+pub mod fuzz;
 mod server;
 mod tcp;
 mod turn;

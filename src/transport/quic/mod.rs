@@ -3,6 +3,8 @@
 //! The caller opens the connection and every stream on it. A stream's first byte says what it
 //! carries: one exchange in the compact form of [`wire`], or HTTP/1.1 as it is.
 
+#[cfg(test)]
+pub mod fuzz;
 mod handshake;
 mod link;
 mod padding;

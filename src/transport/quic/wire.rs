@@ -120,13 +120,7 @@ mod tests {
             for (name, value) in &fields {
                 request = request.header(name, value.as_bytes());
             }
-            let request = request.body(()).unwrap();
-            let head = write_request(&request, 4).slice(5..);
-
-            let read = read_request(head.clone()).unwrap();
-            prop_assert_eq!((read.method(), read.uri()), (request.method(), request.uri()));
-            prop_assert_eq!((read.headers(), *read.body()), (request.headers(), 4));
-
+            let head = super::super::fuzz::check_request(&request.body(4).unwrap());
             let part = read_request(head.slice(..cut.index(head.len())));
             prop_assert!(part.is_none_or(|part| part.headers().len() < fields.len()));
         }

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod forwarding;
+pub mod fuzz;
 mod links;
 mod network;
 mod parsers;

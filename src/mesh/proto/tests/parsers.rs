@@ -8,12 +8,12 @@ use super::super::address::{address_of, partial_key_of, subnet_key_of};
 use super::super::bloom::{Bloom, Item};
 use super::super::frame::{Cargo, Frame, Lookup, MAX_FRAME_LEN, Notify, Routed};
 use super::super::hello::{self, HEADER_LEN, HelloError};
-use super::super::ratchet::OwnKeys;
 use super::super::record::{Offer, Record, Request};
 use super::super::wire::{Coords, Malformed, Reader, Writer};
 use super::super::{LinkError, ipv6};
+use super::fuzz::{FRAMES, LINK, SESSION};
 use super::identities;
-use super::puppet::Puppet;
+use crate::fuzz::step;
 use crate::identity::PeerId;
 
 /// Numbers of every encoded length.
@@ -70,11 +70,7 @@ proptest! {
 
     #[test]
     fn a_frame_is_taken_whole_or_not_at_all(frame in frame(), next in vec(any::<u8>(), 0..4)) {
-        for len in 0..frame.len() {
-            let mut part = &frame[..len];
-            prop_assert_eq!(Frame::take(&mut part), Ok(None));
-            prop_assert_eq!(part.len(), len);
-        }
+        (FRAMES.check)(&frame);
         let stream = [&frame[..], &next].concat();
         let mut rest = &stream[..];
         prop_assert_eq!(Frame::take(&mut rest).unwrap().unwrap().encode(), frame);
@@ -90,30 +86,12 @@ proptest! {
         for (at, byte) in damage {
             *at.get_mut(&mut stream) = byte;
         }
-        let mut puppet = Puppet::parent();
-        puppet.node.receive(puppet.now, puppet.link, &stream);
-        prop_assert_eq!(puppet.closed().is_some(), puppet.node.link(puppet.link).is_none());
-        super::puppet::frames(&puppet.output());
+        (LINK.check)(&stream);
     }
 
     #[test]
     fn noise_in_a_session_delivers_nothing(kind in 0..5u8, noise in vec(0..3u8, 0..200)) {
-        let mut puppet = Puppet::parent();
-        let keys = OwnKeys::generate(&mut puppet.own.rng).public();
-        puppet.feed_handshake(true, keys, 1);
-        puppet.events();
-        puppet.feed_traffic(puppet.own.id, &[&[kind], &noise[..]].concat());
-        prop_assert_eq!(puppet.events(), []);
-    }
-
-    #[test]
-    fn a_changed_hello_never_names_another_key(at: prop::sample::Index, byte: u8, cut in 0..3usize) {
-        let [identity] = identities();
-        let mut body = hello::encode(&identity, 0, b"pw").split_off(HEADER_LEN);
-        *at.get_mut(&mut body) = byte;
-        if let Ok(hello) = hello::decode(&body[cut..], b"pw") {
-            prop_assert_eq!(hello.key, identity.id());
-        }
+        (SESSION.check)(&step(0, &[&[kind], &noise[..]].concat()));
     }
 
     #[test]

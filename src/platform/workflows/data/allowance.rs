@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::platform::api::{Error, Result};
 
-const MAX_BYTES: usize = 16 << 20;
+pub const MAX_BYTES: usize = 16 << 20;
 
 /// Well below what the JSON parser reads back, whatever the value is stored inside.
 const MAX_DEPTH: usize = 64;

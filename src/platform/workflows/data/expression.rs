@@ -241,7 +241,7 @@ mod tests {
     use proptest::prelude::*;
     use serde_json::json;
 
-    use super::super::samples;
+    use super::super::{fuzz, samples};
     use super::*;
 
     fn holds(text: &str, input: &Value) -> Result<bool> {
@@ -322,9 +322,7 @@ mod tests {
             text in "([abc01é.!<'\\\\+ -]|&&|==|\\.length|\\[0\\]){1,6}",
             input in samples::json(),
         ) {
-            if let Ok(truth) = holds(&text, &input) {
-                prop_assert_eq!(holds(&format!("!({text})"), &input).unwrap(), !truth);
-            }
+            fuzz::check_expression(&text, &input);
         }
     }
 }

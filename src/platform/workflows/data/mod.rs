@@ -2,6 +2,8 @@
 
 mod allowance;
 mod expression;
+#[cfg(test)]
+pub mod fuzz;
 mod path;
 mod syntax;
 mod template;

@@ -78,7 +78,7 @@ mod tests {
     use proptest::prelude::*;
     use serde_json::json;
 
-    use super::super::samples;
+    use super::super::{fuzz, samples};
     use super::*;
 
     impl Scope for Value {
@@ -116,9 +116,7 @@ mod tests {
 
         #[test]
         fn any_template_is_filled_or_names_its_fault(template in samples::json(), scope in samples::json()) {
-            if let Err(error) = fill(template, scope) {
-                prop_assert!(error.message.ends_with("finds nothing"));
-            }
+            fuzz::check_template(&template, &scope);
         }
     }
 }

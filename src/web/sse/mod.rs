@@ -1,5 +1,8 @@
 //! Server-sent events.
 
+#[cfg(test)]
+pub mod fuzz;
+
 use axum::body::Body;
 use bytes::{Bytes, BytesMut};
 use futures_util::stream;
@@ -180,15 +183,8 @@ mod tests {
                 .map(|data| Event::new("message", data.as_bytes()).0)
                 .map(|event| format!(": note\n{}", String::from_utf8_lossy(&event)))
                 .collect();
-            let mut splitter = Splitter::default();
-            let mut seen = Vec::new();
-            for chunk in stream.replace('\n', ending).as_bytes().chunks(cut) {
-                splitter.buffer.extend_from_slice(chunk);
-                let events = std::iter::from_fn(|| splitter.next());
-                let events = events.filter(|event| event.field("data").is_some());
-                seen.extend(events.map(|event| event.data()));
-            }
-            prop_assert_eq!(seen, payloads);
+            let seen = fuzz::read(stream.replace('\n', ending).as_bytes().chunks(cut));
+            prop_assert_eq!(Vec::from_iter(seen.into_iter().map(|it| it.data)), payloads);
         }
     }
 }
