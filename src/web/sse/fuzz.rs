@@ -19,6 +19,7 @@ pub const EVENTS: Parser = Parser {
         seeds(&[
             "\0event: a\nid: 1\ndata: x\ndata\ndata:  y\n\n: alive\ndata:z\n\n",
             "\x21\u{feff}data: é\r\n\r\n: alive\r\nid\rdata: 2\r\r",
+            "\0: alive\n\u{feff}data: 1\ndata: 2\n\n\u{feff}data: 3\n\n",
         ])
     },
     words: "data: event: id: : \r\n \n\n \r \u{feff}",

@@ -4,7 +4,7 @@
 pub mod fuzz;
 
 use axum::body::Body;
-use bytes::{Bytes, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use futures_util::stream;
 
 use super::body::{MAX_HELD_REPLY, next_chunk};
@@ -13,6 +13,7 @@ use super::{Problem, causes};
 /// A longer run of comments waits for its event, so that a large event is not searched again and
 /// again.
 const MAX_COMMENTS: usize = 1024;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// One event as it was sent, with its closing blank line. It may be only a comment.
 #[derive(Debug)]
@@ -47,9 +48,7 @@ impl Event {
     }
 
     fn values(&self, field: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let event = self.0.strip_prefix("\u{feff}".as_bytes());
-        let event = event.unwrap_or(&self.0);
-        let mut start = 0;
+        let (event, mut start) = (&self.0[..], 0);
         memchr::memchr2_iter(b'\r', b'\n', event)
             .map(move |end| &event[std::mem::replace(&mut start, end + 1)..end])
             .filter_map(move |line| match line.strip_prefix(field)? {
@@ -66,10 +65,20 @@ struct Splitter {
     scanned: usize,
     line_has_text: bool,
     after_cr: bool,
+    /// Whether the stream's start is behind us. A byte order mark counts only there.
+    begun: bool,
 }
 
 impl Splitter {
     fn next(&mut self) -> Option<Event> {
+        if !self.begun {
+            if self.buffer.starts_with(BYTE_ORDER_MARK) {
+                self.buffer.advance(BYTE_ORDER_MARK.len());
+            } else if BYTE_ORDER_MARK.starts_with(&self.buffer) {
+                return None;
+            }
+            self.begun = true;
+        }
         while let Some(skipped) = memchr::memchr2(b'\r', b'\n', &self.buffer[self.scanned..]) {
             let ending = self.buffer[self.scanned + skipped];
             self.scanned += skipped + 1;
