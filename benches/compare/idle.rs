@@ -32,7 +32,7 @@ pub async fn watch(pids: &[u32]) -> Idle {
     }
 }
 
-fn cpu_time(pid: u32) -> Duration {
+pub fn cpu_time(pid: u32) -> Duration {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
     let nanoseconds = threads.filter_map(|thread| {
         let figures = std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;

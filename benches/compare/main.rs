@@ -51,6 +51,8 @@ mod sandbox;
 mod stage;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+#[cfg(all(feature = "platform", feature = "sandbox", feature = "terminals"))]
+mod survey;
 #[cfg(feature = "terminals")]
 mod terminals;
 mod topics;
@@ -94,5 +96,7 @@ async fn main() -> ExitCode {
     memory::measure(&plan).await;
     #[cfg(feature = "platform")]
     runs::measure(&plan).await;
+    #[cfg(all(feature = "platform", feature = "sandbox", feature = "terminals"))]
+    survey::measure(&plan).await;
     ExitCode::SUCCESS
 }

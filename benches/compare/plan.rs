@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall,runs,lists,terminals"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall,runs,lists,terminals,survey"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -41,6 +41,10 @@ pub struct Plan {
     #[cfg(feature = "platform")]
     #[arg(long, default_value = "100000")]
     pub memories: std::num::NonZeroUsize,
+    /// The scenes of `survey` to play, if not all
+    #[cfg(all(feature = "platform", feature = "sandbox", feature = "terminals"))]
+    #[arg(long, value_delimiter = ',', value_parser = crate::survey::SCENES)]
+    pub scenes: Vec<String>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -92,6 +96,8 @@ pub enum Group {
     Runs,
     /// The platform's lists at 100,000 rows
     Lists,
+    /// Every feature through each interface, ranked against what the job needs
+    Survey,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
