@@ -13,6 +13,8 @@ mod outbound;
 mod principal;
 mod reach;
 #[cfg(target_os = "linux")]
+pub mod sock_diag;
+#[cfg(target_os = "linux")]
 mod socket_owner;
 mod target;
 

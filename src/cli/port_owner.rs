@@ -17,6 +17,16 @@ pub fn check(url: &str, state: &Path) -> anyhow::Result<()> {
     };
     let own = rustix::process::geteuid().as_raw();
     let entitled = [0, own, state.metadata()?.uid()];
+    // The tables are for a node that is down, for naming a stranger, and for a kernel that has
+    // nothing quicker.
+    #[cfg(target_os = "linux")]
+    {
+        let account = |&target| crate::access::sock_diag::listening_account(target);
+        let is_entitled = |uid: Option<u32>| uid.is_some_and(|uid| entitled.contains(&uid));
+        if targets.iter().map(account).all(is_entitled) {
+            return Ok(());
+        }
+    }
     for table in ["/proc/net/tcp", "/proc/net/tcp6"] {
         let table = fs::read_to_string(table).unwrap_or_default();
         let mut listeners = table.lines().filter_map(listener);
