@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use anyhow::{Context, bail};
 use clap::Subcommand;
+use futures_util::FutureExt;
 use http::{HeaderMap, Method};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -15,8 +16,8 @@ use super::exit::Exit;
 use super::message::Source;
 use super::output::{self, Table};
 use super::{Api, Client, text};
-use crate::access::Target;
-use crate::web::sse::Events;
+use crate::access::{Principal, Target};
+use crate::web::sse::{self, Events};
 use crate::web::{jsonrpc, path};
 
 const MAX_PROMPT: u64 = 8 << 20;
@@ -147,20 +148,22 @@ impl Create {
     }
 }
 
-async fn all(api: &Api) -> anyhow::Result<Box<RawValue>> {
-    let mut agents: Vec<Box<RawValue>> = Vec::new();
+/// With an empty `owner`, everybody's.
+async fn all(api: &Api, owner: &str) -> anyhow::Result<Vec<Box<RawValue>>> {
+    let mut agents = Vec::new();
     loop {
-        let target = format!("/v1/agents?offset={}", agents.len());
+        let target = format!("/v1/agents?owner={owner}&offset={}", agents.len());
         let page: Data<Vec<_>> = api.get(&target).await?;
         if page.data.is_empty() {
-            return Ok(jsonrpc::raw(&agents));
+            return Ok(agents);
         }
         agents.extend(page.data);
     }
 }
 
 async fn list(client: &Client) -> anyhow::Result<()> {
-    client.show(all(&client.api).await?, |agents: Vec<Listed>| {
+    let agents = jsonrpc::raw(&all(&client.api, "").await?);
+    client.show(agents, |agents: Vec<Listed>| {
         let rows = agents.into_iter().map(|it| {
             let model = format!("{} {}", it.model_provider, it.model_id);
             [it.agent_id, it.name, model, it.owner]
@@ -182,8 +185,9 @@ impl Conversation {
         if self.is_remote() || api.ask(Method::GET, &target).await?.status().is_success() {
             return Ok(());
         }
-        let mut named: Vec<Listed> = parse(&all(api).await?)?;
-        named.retain(|it| it.name == self.agent && it.owner == crate::access::Principal::OPERATOR);
+        let own = all(api, Principal::OPERATOR).await?;
+        let mut named: Vec<Listed> = parse(&jsonrpc::raw(&own))?;
+        named.retain(|it| it.name == self.agent && it.owner == Principal::OPERATOR);
         self.agent = match &named[..] {
             [only] => only.agent_id.clone(),
             [] => bail!(
@@ -243,7 +247,7 @@ impl Conversation {
         }
         let mut events = Events::new(response.into_body());
         let mut page = Page::default();
-        while let Ok(Some(event)) = events.next().await {
+        while let Some(event) = page.next_of(&mut events).await? {
             match serde_json::from_slice(&event.data())? {
                 Event::RunStarted { session_id } => self.session = Some(session_id),
                 Event::Final { payload } if client.json => return output::json(&payload),
@@ -252,7 +256,7 @@ impl Conversation {
                     page.end_line()?;
                     return Err(Exit::Failed.because(message));
                 }
-                Event::Token { content } if !client.json => page.write(&content)?,
+                Event::Token { content } if !client.json => page.add(&content),
                 Event::ToolStart { tool_name, input } if !client.json => {
                     page.end_line()?;
                     output::note(format_args!("  [{tool_name}] {:.200}", input.to_string()));
@@ -286,20 +290,41 @@ impl Conversation {
 #[derive(Default)]
 struct Page {
     is_mid_line: bool,
+    unwritten: String,
 }
 
 impl Page {
-    fn write(&mut self, piece: &str) -> anyhow::Result<()> {
+    /// Writes only before it would wait, so that a burst of tokens is one write.
+    async fn next_of(&mut self, events: &mut Events) -> anyhow::Result<Option<sse::Event>> {
+        let mut next = std::pin::pin!(events.next());
+        let ready = next.as_mut().now_or_never();
+        if !matches!(ready, Some(Ok(Some(_)))) {
+            self.write()?;
+        }
+        let event = match ready {
+            Some(event) => event,
+            None => next.await,
+        };
+        Ok(event.ok().flatten())
+    }
+
+    fn add(&mut self, piece: &str) {
         if !piece.is_empty() {
             self.is_mid_line = !piece.ends_with('\n');
         }
+        self.unwritten += piece;
+    }
+
+    fn write(&mut self) -> anyhow::Result<()> {
+        let text = std::mem::take(&mut self.unwritten);
         match output::is_terminal() {
-            true => output::bytes(text::block(piece).as_bytes()),
-            false => output::bytes(piece.as_bytes()),
+            true => output::bytes(text::block(&text).as_bytes()),
+            false => output::bytes(text.as_bytes()),
         }
     }
 
     fn end_line(&mut self) -> anyhow::Result<()> {
-        self.write(if self.is_mid_line { "\n" } else { "" })
+        self.add(if self.is_mid_line { "\n" } else { "" });
+        self.write()
     }
 }

@@ -19,11 +19,11 @@ pub fn bytes(bytes: &[u8]) -> anyhow::Result<()> {
 }
 
 pub fn line(line: impl Display) -> anyhow::Result<()> {
-    bytes(format!("{}\n", text::block(&line.to_string())).as_bytes())
+    bytes((text::block(&line.to_string()) + "\n").as_bytes())
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
-    line(text::json(&serde_json::to_string(value)?))
+    bytes((text::json(&serde_json::to_string(value)?) + "\n").as_bytes())
 }
 
 /// A peer's text: escaped for a terminal, and as it is for a program.

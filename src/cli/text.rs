@@ -9,15 +9,31 @@ fn steers(c: char) -> bool {
         || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-fn escape(text: &str, kept: &[char]) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match steers(c) && !kept.contains(&c) {
-            true => shown.extend(c.escape_default()),
-            false => shown.push(c),
+/// The first byte of each character that [`steers`], and of a few others.
+fn may_steer(byte: u8) -> bool {
+    matches!(byte, ..0x20 | 0x7f | 0xc2 | 0xd8 | 0xe2)
+}
+
+/// Copies `text`, and has `show` write each character that steers.
+fn rewrite(text: &str, show: impl Fn(&mut String, char)) -> String {
+    let (mut shown, mut copied) = (String::with_capacity(text.len() + 1), 0);
+    for (at, &byte) in text.as_bytes().iter().enumerate() {
+        if may_steer(byte)
+            && let Some(c) = text[at..].chars().next().filter(|&c| steers(c))
+        {
+            shown += &text[copied..at];
+            show(&mut shown, c);
+            copied = at + c.len_utf8();
         }
     }
-    shown
+    shown + &text[copied..]
+}
+
+fn escape(text: &str, kept: &[char]) -> String {
+    rewrite(text, |shown, c| match kept.contains(&c) {
+        true => shown.push(c),
+        false => shown.extend(c.escape_default()),
+    })
 }
 
 /// Text that stays on its line.
@@ -38,15 +54,11 @@ pub fn quoted(name: &str) -> String {
 /// The same JSON on one line. Valid JSON has raw line breaks and tabs only between its tokens, and
 /// the other characters only in its strings.
 pub fn json(json: &str) -> String {
-    let mut shown = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            '\n' | '\r' | '\t' => {}
-            c if steers(c) => drop(write!(shown, "\\u{:04x}", u32::from(c))),
-            c => shown.push(c),
+    rewrite(json, |shown, c| {
+        if !matches!(c, '\n' | '\r' | '\t') {
+            let _ = write!(shown, "\\u{:04x}", u32::from(c));
         }
-    }
-    shown
+    })
 }
 
 pub fn size(bytes: u64) -> String {
@@ -83,6 +95,13 @@ mod tests {
     fn sizes_take_the_largest_unit_that_fits() {
         let shown = [0, 1023, 1024, 3 << 19, u64::MAX].map(size);
         assert_eq!(shown, ["0 B", "1023 B", "1.0 KiB", "1.5 MiB", "16.0 EiB"]);
+    }
+
+    #[test]
+    fn no_character_that_steers_is_passed_over() {
+        for c in ('\0'..=char::MAX).filter(|&c| steers(c)) {
+            assert!(may_steer(c.to_string().as_bytes()[0]), "{c:?}");
+        }
     }
 
     proptest! {
