@@ -12,7 +12,7 @@ use super::{Desk, internal};
 use crate::platform::Platform;
 use crate::platform::api::{Result, new_id};
 use crate::platform::db::Lock;
-use crate::platform::runs::{self, Event, Message, Order, Run};
+use crate::platform::runs::{self, Message, Order, Run};
 use crate::platform::sessions::{self, NewSession};
 use crate::web::Problem;
 use crate::web::a2a::{self, Role, SendParams, Sent, State, Task, Turn, Version, failure};
@@ -266,13 +266,7 @@ pub fn follow(platform: &Arc<Platform>, record: Record) -> impl Stream<Item = Up
         .a2a
         .run_of(&record)
         .filter(|_| !record.task.is_over());
-    let text =
-        stream::iter(run)
-            .flat_map(|run| run.events())
-            .filter_map(async |event| match event {
-                Event::Token { content } => Some(Update::Text(content)),
-                _ => None,
-            });
+    let text = stream::iter(run).flat_map(|run| run.text().map(Update::Text));
     let (platform, began) = (platform.clone(), Update::Began(record.clone()));
     let end = async move { Update::Ended(ended(&platform, record).await) };
     stream::iter([began]).chain(text).chain(stream::once(end))

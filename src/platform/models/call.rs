@@ -171,6 +171,8 @@ impl Model {
             self.adapter != AdapterKind::Gemini || end.captured_stop_reason.is_some()
         };
         let end = loop {
+            // One read may hold thousands of events, and the library would parse them all at once.
+            tokio::task::coop::consume_budget().await;
             let event = timeout(patience, events.next()).await;
             match event.map_err(|_| self.silence(patience))? {
                 Some(Ok(ChatStreamEvent::End(end))) if is_whole(&end) => break end,

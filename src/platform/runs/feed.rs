@@ -1,6 +1,6 @@
 //! What a run has said so far, for any number of readers at any pace.
 
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -175,5 +175,37 @@ impl Feed {
             let seq = batch.last_seq;
             Some((batch, (feed, seq)))
         })
+    }
+
+    /// The tokens alone, joined into a piece for each batch.
+    pub fn text(self) -> impl Stream<Item = String> + Send + 'static {
+        self.follow(0).filter_map(async |batch| {
+            let events = batch.lines.lines().flat_map(serde_json::from_str);
+            let tokens = events.filter_map(|event| match event {
+                Event::Token { content } => Some(content),
+                _ => None,
+            });
+            Some(String::from_iter(tokens)).filter(|text| !text.is_empty())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn tokens_that_wait_together_are_one_piece() {
+        let feed = Feed::default();
+        let tell = |text: &str| {
+            feed.tell(&Event::Token {
+                content: text.into(),
+            });
+        };
+        let mut text = Box::pin(feed.clone().text());
+        (0..1000).for_each(|_| tell("ä\n"));
+        assert_eq!(text.next().await.unwrap(), "ä\n".repeat(1000));
+        tell("more");
+        assert_eq!(text.next().await.unwrap(), "more");
     }
 }

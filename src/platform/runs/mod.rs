@@ -13,13 +13,12 @@ mod work;
 
 use std::sync::Arc;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{BoxStream, StreamExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use self::digest::Aside;
-pub use self::feed::Event;
 use self::feed::Feed;
 use self::replay::Replays;
 pub(super) use self::routes::routes;
@@ -116,13 +115,9 @@ pub struct Run {
 }
 
 impl Run {
-    /// All of its events from the first. The stream ends when the run does.
-    pub fn events(&self) -> BoxStream<'static, Event> {
-        let parse = |batch: feed::Batch| {
-            let events = batch.lines.lines().flat_map(serde_json::from_str);
-            stream::iter(events.collect::<Vec<Event>>())
-        };
-        self.feed.clone().follow(0).flat_map(parse).boxed()
+    /// All that the model writes, until the run ends. Tokens that are there together are one piece.
+    pub fn text(&self) -> BoxStream<'static, String> {
+        self.feed.clone().text().boxed()
     }
 
     /// Returns once all of the run is stored. A cancelled run gives a 409.
