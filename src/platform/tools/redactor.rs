@@ -83,20 +83,28 @@ impl Redactor {
     pub fn outcome(&self, outcome: Result<Value>) -> Result<Value> {
         match outcome {
             Ok(value) if self.0.is_empty() => Ok(value),
-            Ok(value) => Ok(self.value(value)),
+            Ok(mut value) => {
+                self.blank(&mut value);
+                Ok(value)
+            }
             Err(error) => Err(self.error(error)),
         }
     }
 
-    fn value(&self, value: Value) -> Value {
+    /// In place, since nearly every reply holds no secret.
+    fn blank(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.text(text).into(),
-            Value::Number(number) if self.0.contains(&number.to_string()) => BLANK.into(),
-            Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
-            Value::Object(fields) => (fields.into_iter())
-                .map(|(name, field)| (self.text(name), self.value(field)))
-                .collect(),
-            other => other,
+            Value::String(text) => *text = self.text(std::mem::take(text)),
+            Value::Number(number) if self.0.contains(&number.to_string()) => *value = BLANK.into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.blank(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.blank(field));
+                if fields.keys().any(|name| self.finds(name)) {
+                    let named = std::mem::take(fields).into_iter();
+                    fields.extend(named.map(|(name, field)| (self.text(name), field)));
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::workflow::{self, MAX_TAGS, SELECT, Workflow, owner_of};
+use super::workflow::{self, MAX_TAGS, SELECT, Unparsed, Workflow, owner_of};
 use super::{Execution, ExecutionId, WorkflowId};
 use crate::platform::api::{
     Actor, Body, Error, OwnerType, Page, Path, Query, Result, Success, Time, given,
@@ -178,7 +178,7 @@ async fn list(
     actor: Actor,
     Query(filter): Query<Filter>,
     Query(page): Query<Page>,
-) -> Result<Json<Vec<Workflow>>> {
+) -> Result<Json<Vec<Unparsed>>> {
     let (limit, offset) = (page.limit(), page.offset());
     let owner = actor.listing_for(filter.owner_id.as_deref());
     let mut params: Vec<&dyn Param> = vec![&limit, &offset];
@@ -202,7 +202,7 @@ async fn list_public(
     actor: Actor,
     Query(filter): Query<Filter>,
     Query(page): Query<Page>,
-) -> Result<Json<Vec<Workflow>>> {
+) -> Result<Json<Vec<Unparsed>>> {
     let (limit, offset) = (page.limit_or(50), page.offset());
     let tags = filter.tags.iter().flat_map(|tags| tags.split(','));
     let tags = Vec::from_iter(tags.map(str::trim).filter(|tag| !tag.is_empty()));
@@ -235,12 +235,12 @@ async fn select(
     actor: &Actor,
     clauses: &str,
     params: &[&dyn Param],
-) -> Result<Json<Vec<Workflow>>> {
+) -> Result<Json<Vec<Unparsed>>> {
     let query = format!("{SELECT} {clauses} LIMIT $1 OFFSET $2");
-    let rows: Vec<workflow::Row> = platform.db.page(&query, params).await?;
+    let rows: Vec<workflow::Row<_>> = platform.db.page(&query, params).await?;
     let mut shown = Vec::new();
     for row in rows {
-        shown.push(Workflow::from(row).shown_to(actor).await?);
+        shown.push(Unparsed::from(row).listed_for(actor).await?);
     }
     Ok(Json(shown))
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::plan::Plan;
 use super::{WorkflowId, redaction, weigh};
@@ -23,14 +24,19 @@ const MAX_DETAILS: usize = 256 << 10;
 pub const SELECT: &str = "SELECT w.details, w.runs, d.content
                           FROM workflows w JOIN definitions d ON d.id = w.definition_id";
 
-pub type Row = (Json<Details>, u64, Json<Value>);
+pub type Row<D = Value> = (Json<Details>, u64, Json<D>);
+
+/// A workflow whose definition is only passed on. Parsing it would take most of a list's time.
+pub type Unparsed = Workflow<Box<RawValue>>;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Workflow {
+#[schemars(rename = "Workflow")]
+pub struct Workflow<D = Value> {
     #[serde(flatten)]
     pub details: Details,
-    pub definition: Value,
+    #[schemars(with = "Value")]
+    pub definition: D,
     pub execution_count: u64,
 }
 
@@ -57,13 +63,33 @@ pub struct Details {
     pub updated_at: Time,
 }
 
-impl From<Row> for Workflow {
-    fn from((Json(details), execution_count, Json(definition)): Row) -> Self {
+impl<D> From<Row<D>> for Workflow<D> {
+    fn from((Json(details), execution_count, Json(definition)): Row<D>) -> Self {
         Self {
             details,
             definition,
             execution_count,
         }
+    }
+}
+
+impl Unparsed {
+    /// As [`Workflow::shown_to`].
+    pub async fn listed_for(self, actor: &Actor) -> Result<Self> {
+        if actor.reaches(&self.details.owner.id) {
+            return Ok(self);
+        }
+        let parsed = Workflow {
+            definition: serde_json::from_str(self.definition.get()).map_err(Error::internal)?,
+            details: self.details,
+            execution_count: self.execution_count,
+        };
+        let shown = parsed.shown_to(actor).await?;
+        Ok(Self {
+            definition: crate::web::jsonrpc::raw(&shown.definition),
+            details: shown.details,
+            execution_count: shown.execution_count,
+        })
     }
 }
 
