@@ -1,6 +1,7 @@
 //! Conditions on one value.
 
 use std::borrow::Cow;
+use std::cell::{Ref, RefCell};
 use std::cmp::Ordering;
 use std::time::{Duration, Instant};
 
@@ -43,6 +44,20 @@ impl Budget {
         self.patterns =
             left.ok_or_else(|| Fault::new(format_args!("a spec may have {MAX_PATTERNS} regexes")))?;
         Pattern::parse(pattern)
+    }
+}
+
+/// The text of a row that was last compared in any case. A spec's assertions mostly ask about the
+/// same column, and changing its case costs far more than the comparison.
+#[derive(Default)]
+pub struct Lowercase(RefCell<(String, String)>);
+
+impl Lowercase {
+    fn of(&self, text: &str) -> Ref<'_, str> {
+        if self.0.borrow().0 != text {
+            self.0.replace((text.to_owned(), text.to_lowercase()));
+        }
+        Ref::map(self.0.borrow(), |(_, lower)| lower.as_str())
     }
 }
 
@@ -98,9 +113,13 @@ impl Predicate {
     }
 
     pub fn holds(&self, value: &Value, budget: &Budget) -> Result<bool> {
+        self.holds_with(value, &Lowercase::default(), budget)
+    }
+
+    pub fn holds_with(&self, value: &Value, lower: &Lowercase, budget: &Budget) -> Result<bool> {
         for operator in &self.0 {
             budget.check()?;
-            if !operator.holds(value, budget)? {
+            if !operator.holds(value, lower, budget)? {
                 return Ok(false);
             }
         }
@@ -178,21 +197,21 @@ impl Operator {
         }
     }
 
-    fn holds(&self, value: &Value, budget: &Budget) -> Result<bool> {
+    fn holds(&self, value: &Value, lower: &Lowercase, budget: &Budget) -> Result<bool> {
         Ok(match self {
             Self::In { values, wanted } => values.iter().any(|one| same(one, value)) == *wanted,
             Self::Contains { part, wanted } => {
                 searchable(value).is_some_and(|text| text.contains(part) == *wanted)
             }
             Self::ContainsAnyCase(part) => {
-                searchable(value).is_some_and(|text| text.to_lowercase().contains(part))
+                searchable(value).is_some_and(|text| lower.of(&text).contains(part))
             }
             Self::Affix {
                 affix,
                 has,
                 any_case,
             } => value.as_str().is_some_and(|text| match any_case {
-                true => has(&text.to_lowercase(), affix),
+                true => has(&lower.of(text), affix),
                 false => has(text, affix),
             }),
             Self::Regex(pattern) => value

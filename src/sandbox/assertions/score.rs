@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::predicate::Budget;
+use super::predicate::{Budget, Lowercase};
 use super::spec::{Assertion, Condition, Kind};
 use super::{Fault, Result, Spec, excerpt};
 use crate::sandbox::rows::{Diff, Entry, Row, Update};
@@ -91,11 +91,13 @@ impl Spec {
         )
         .collect();
 
+        // For each change, of its row before and after.
+        let lower = Vec::from_iter(changes.iter().map(|_| Default::default()));
         let budget = Budget::start();
         let mut failures = Vec::new();
         for (number, assertion) in (1..).zip(&self.assertions) {
             let name = |text| format!("assertion#{number} {}: {text}", assertion.table);
-            let failure = self.check(assertion, &mut changes, &budget);
+            let failure = self.check(assertion, &mut changes, &lower, &budget);
             failures.extend(failure.map_err(|fault| Fault(name(fault.0)))?.map(name));
         }
         let total = self.assertions.len();
@@ -130,20 +132,22 @@ impl Spec {
         &self,
         assertion: &Assertion,
         changes: &mut [Change],
+        lower: &[[Lowercase; 2]],
         budget: &Budget,
     ) -> Result<Option<String>> {
         budget.check()?;
         let (mut candidates, mut found) = (0, 0);
         let mut forbidden = BTreeSet::new();
-        for change in changes
-            .iter_mut()
-            .filter(|it| it.kind == assertion.kind && it.table() == assertion.table)
+        for (change, [before, after]) in (changes.iter_mut().zip(lower))
+            .filter(|(it, _)| it.kind == assertion.kind && it.table() == assertion.table)
         {
             candidates += 1;
-            let selects = |row| assertion.selects(row, budget);
+            let selects = |row, lower| assertion.selects(row, lower, budget);
             let selected = match change.rows {
-                Rows::One(Entry(row)) => selects(row)?,
-                Rows::Both(update) => selects(&update.before)? || selects(&update.after)?,
+                Rows::One(Entry(row)) => selects(row, after)?,
+                Rows::Both(update) => {
+                    selects(&update.before, before)? || selects(&update.after, after)?
+                }
             };
             if !selected {
                 continue;
@@ -198,7 +202,7 @@ impl Spec {
 }
 
 impl Assertion {
-    fn selects(&self, row: &Row, budget: &Budget) -> Result<bool> {
+    fn selects(&self, row: &Row, lower: &Lowercase, budget: &Budget) -> Result<bool> {
         for Condition {
             column,
             path,
@@ -207,7 +211,7 @@ impl Assertion {
         {
             let whole = row.value(column);
             let value = path.iter().try_fold(&whole, |value, name| value.get(name));
-            if !predicate.holds(value.unwrap_or(&Value::Null), budget)? {
+            if !predicate.holds_with(value.unwrap_or(&Value::Null), lower, budget)? {
                 return Ok(false);
             }
         }
