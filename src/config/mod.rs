@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -135,8 +136,9 @@ impl Config {
         if loaded.config.state_dir.as_os_str().is_empty() {
             loaded.config.state_dir = match path {
                 Some(path) => path.with_file_name("sapwood-state"),
-                None => dirs::data_local_dir()
+                None => choose_native_strategy()
                     .context("no home folder to keep state in: set `state_dir` in a config file")?
+                    .data_dir()
                     .join("sapwood"),
             };
         }

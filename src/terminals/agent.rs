@@ -123,5 +123,5 @@ pub fn shell() -> PathBuf {
 }
 
 pub fn home() -> PathBuf {
-    dirs::home_dir().unwrap_or_else(|| "/".into())
+    std::env::home_dir().unwrap_or_else(|| "/".into())
 }

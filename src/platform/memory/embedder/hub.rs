@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
 use tokio::time::timeout;
 
 use super::files::{self, Files, NAMES, sha256};
@@ -32,8 +33,8 @@ pub fn name() -> String {
 }
 
 fn folder(platform: &Platform) -> PathBuf {
-    let cache = dirs::cache_dir().map(|cache| cache.join("sapwood"));
-    let cache = cache.unwrap_or_else(|| platform.config().state_dir.clone());
+    let cache = choose_native_strategy().map(|it| it.cache_dir().join("sapwood"));
+    let cache = cache.unwrap_or_else(|_| platform.config().state_dir.clone());
     cache.join("models").join(MODEL)
 }
 
