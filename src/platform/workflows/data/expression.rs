@@ -70,8 +70,7 @@ impl<'a> Operand<'a> {
             Self::Null => 0.0,
             Self::Bool(truth) => f64::from(*truth),
             Self::Number(number) => *number,
-            Self::Text(text) if text.trim().is_empty() => 0.0,
-            Self::Text(text) => text.trim().parse().unwrap_or(f64::NAN),
+            Self::Text(text) => number_in(text.trim()).unwrap_or(f64::NAN),
             _ => f64::NAN,
         }
     }
@@ -81,7 +80,14 @@ impl<'a> Operand<'a> {
             Self::Undefined => "undefined".into(),
             Self::Null => "null".into(),
             Self::Bool(truth) => truth.to_string().into(),
-            Self::Number(number) => number.to_string().into(),
+            Self::Number(f64::INFINITY) => "Infinity".into(),
+            Self::Number(f64::NEG_INFINITY) => "-Infinity".into(),
+            Self::Number(0.0) => "0".into(),
+            Self::Number(number) if (1e-6..1e21).contains(&number.abs()) => {
+                number.to_string().into()
+            }
+            Self::Number(number) if number.abs() < 1.0 => format!("{number:e}").into(),
+            Self::Number(number) => format!("{number:e}").replace('e', "e+").into(),
             Self::Text(text) => Cow::Borrowed(text),
             Self::Compound(_) | Self::List(_) => "[object]".into(),
         }
@@ -160,6 +166,22 @@ impl<'a> Operand<'a> {
             Operator::Remainder => Self::Number(self.number() % right.number()),
         }
     }
+}
+
+/// Rust would also take `inf` and `nan` in any case, and no `0x`.
+fn number_in(text: &str) -> Option<f64> {
+    let radix = match text.get(..2) {
+        Some("0x" | "0X") => 16,
+        Some("0o" | "0O") => 8,
+        Some("0b" | "0B") => 2,
+        _ if text.is_empty() => return Some(0.0),
+        _ if text.contains(['n', 'N']) && !text.ends_with("Infinity") => return None,
+        _ => return text.parse().ok(),
+    };
+    let digits = Some(&text[2..]).filter(|digits| !digits.is_empty())?;
+    (digits.chars()).try_fold(0.0, |sum, digit| {
+        Some(sum * f64::from(radix) + f64::from(digit.to_digit(radix)?))
+    })
 }
 
 struct Evaluation<'a> {
@@ -261,6 +283,9 @@ mod tests {
             "['x', s].includes('5') && 'a\\'b'.includes(\"'\") && é.length === 2",
             "'10' < '9' && !('10' < 9) && -n === 0 - 5 && 1e-1 === .1",
             "(0 || 'a') === 'a' && (1 && '') === '' && !user.constructor",
+            "!('inf' > 1) && !('INFINITY' > 1) && ' -Infinity' < 1 && '0x1f' == 31 && '0x' != 0",
+            "1 / 0 + '' === 'Infinity' && -0 + '' === '0' && 0 / 0 + '' === 'NaN'",
+            "1e21 + '' === '1e+21' && -1.5e-7 + '' === '-1.5e-7' && 1e-6 + '' === '0.000001'",
         ];
         for truth in truths {
             assert!(holds(truth, &input).unwrap(), "{truth}");
