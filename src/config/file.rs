@@ -11,6 +11,8 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Vis
 use super::{Config, Loaded, hjson};
 
 const MAX_FILE: u64 = 4 << 20;
+/// Further unknown keys are only counted: the file is most likely not a config at all.
+const MAX_NAMED_UNKNOWN: usize = 20;
 
 /// Yggdrasil's keys that mean nothing to a node with no TUN device and no admin socket.
 const IGNORED: &[&str] = &["AdminListen", "IfMTU", "IfName", "LogLookups"];
@@ -57,7 +59,7 @@ impl<'de> Visitor<'de> for TopLevel {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Loaded, A::Error> {
         let mut config = Config::default();
-        let mut warnings = Vec::new();
+        let mut unknown = Vec::new();
         let mut seen = Vec::new();
         while let Some(written) = map.next_key::<String>()? {
             let among = |keys: &[&'static str]| {
@@ -74,13 +76,11 @@ impl<'de> Visitor<'de> for TopLevel {
             }
             map.next_value::<serde_json::Value>()?;
             if among(IGNORED).is_none() {
-                let nearest = nearest_key(&written);
-                warnings.push(format!(
-                    "unknown key {written:?}; did you mean {nearest:?}?"
-                ));
+                unknown.push(written);
             }
         }
         config.fill_blanks();
+        let warnings = warn_of(&unknown);
         Ok(Loaded { config, warnings })
     }
 }
@@ -99,8 +99,17 @@ impl<'de> DeserializeSeed<'de> for Setting<'_> {
     }
 }
 
+fn warn_of(unknown: &[String]) -> Vec<String> {
+    let (named, others) = unknown.split_at(unknown.len().min(MAX_NAMED_UNKNOWN));
+    let named = named.iter().map(|key| {
+        let key = format!("{key:.64}");
+        format!("unknown key {key:?}; did you mean {:?}?", nearest_key(&key))
+    });
+    let others = (!others.is_empty()).then(|| format!("more unknown keys: {}", others.len()));
+    named.chain(others).collect()
+}
+
 fn nearest_key(written: &str) -> &'static str {
-    let written: String = written.chars().take(64).collect();
     let likeness = |key: &str| strsim::jaro_winkler(&key.to_lowercase(), &written.to_lowercase());
     let keys = Config::KEYS.iter().copied();
     keys.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
@@ -139,6 +148,17 @@ mod tests {
     }
 
     #[test]
+    fn a_whole_number_may_have_a_point_or_an_exponent() {
+        let config = parse("api_port: 9012.0\ninbox_max_bytes: 1e9")
+            .unwrap()
+            .config;
+        assert_eq!(
+            (config.api_port, config.inbox_max_bytes),
+            (9012, 1_000_000_000)
+        );
+    }
+
+    #[test]
     fn an_unknown_key_names_the_nearest() {
         let warnings = parse(r#"{"api_prot": 1}"#).unwrap().warnings;
         assert!(warnings[0].contains("\"api_port\""), "{warnings:?}");
@@ -148,6 +168,8 @@ mod tests {
     fn a_fault_has_a_place_and_a_cause() {
         for (line, cause) in [
             (r#""api_port": 70000"#, "65535"),
+            (r#""api_port": 9002.5"#, "whole number"),
+            (r#""prices": {"m": {"input": "1"}}"#, "expected a number"),
             (r#""Peers": ["tls://nowhere"]"#, "port"),
             (r#""Peers": "tls://127.0.0.1:1""#, "list"),
             (r#""MulticastInterfaces": [{"Regex": "("}]"#, "Regex"),

@@ -41,7 +41,7 @@ pub fn check_text(text: &str) {
     let read = hjson::from_str::<Value>(text);
     match (&read, serde_json::from_str::<Map<_, _>>(text)) {
         (Ok(value), Ok(json)) => assert_eq!(*value, Value::Object(json)),
-        (Err(fault), Ok(_)) => assert!(fault.ends_with("twice") || fault.ends_with("deeply")),
+        (Err(fault), Ok(_)) => assert!(fault.ends_with("twice") || fault.ends_with("deep")),
         (Err(fault), Err(_)) => check_place(fault, text),
         (Ok(_), Err(_)) => {}
     }

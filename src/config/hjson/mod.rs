@@ -100,7 +100,7 @@ mod tests {
     fn a_fault_of_syntax_is_placed_where_it_can_be_mended() {
         let deep = format!("a: {}", "[".repeat(100_000));
         for (text, start) in [
-            (&*deep, "1:36: a: this is nested too deeply"),
+            (&*deep, "1:36: a: this is nested more than 32 deep"),
             ("a: '''b'", "1:4: a: this quote is never closed"),
             ("{\n a: [b]\n}", "3:1: a: expected a value"),
             ("{\n a: 1\n", "1:1: this is never closed"),

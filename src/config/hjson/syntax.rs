@@ -57,7 +57,7 @@ impl<'a> Parser<'a> {
     fn value(&mut self, depth: usize) -> Result<Node, Fault> {
         let at = self.at;
         let kind = if depth >= MAX_DEPTH {
-            return Err(self.fault("this is nested too deeply"));
+            return Err(self.fault(&format!("this is nested more than {MAX_DEPTH} deep")));
         } else if self.eat("{") {
             let members = self.members(depth + 1)?;
             self.close("}", at)?;
@@ -89,7 +89,7 @@ impl<'a> Parser<'a> {
                 return Err(self.fault("expected a colon after the key"));
             }
             if !keys.insert(key.clone()) {
-                return Err(Fault::custom(format_args!("{key} is set twice")).at(at));
+                return Err(Fault::custom(format_args!("{key:.64} is set twice")).at(at));
             }
             self.skip_blanks()?;
             let value = self.value(depth).map_err(|fault| fault.under(&key))?;
@@ -153,11 +153,16 @@ impl<'a> Parser<'a> {
 
     /// Text on several lines, each without the indent of the opening quotes.
     fn block(&mut self) -> Result<String, Fault> {
-        let before = self.text[..self.at].chars().rev();
-        let indent = before.take_while(|&c| c != '\n').count();
         let Some((inside, _)) = self.rest()[BLOCK_QUOTE.len()..].split_once(BLOCK_QUOTE) else {
             return Err(self.fault("this quote is never closed"));
         };
+        // Only a block that ends its line looks back along it, so no line is read again and again.
+        let before = if inside.contains('\n') {
+            &self.text[..self.at]
+        } else {
+            ""
+        };
+        let indent = before.chars().rev().take_while(|&c| c != '\n').count();
         self.at += inside.len() + 2 * BLOCK_QUOTE.len();
         let mut lines = inside.split('\n').map(|line| line.trim_end_matches('\r'));
         let first = lines.next().map(str::trim_start);

@@ -23,11 +23,17 @@ impl Node {
     }
 }
 
+/// Also one that is written as `9002.0` or `1e9`, if no digit of it can have been lost.
+fn whole_number(value: &Value) -> Option<u64> {
+    let is_exact = |number: &f64| number.fract() == 0.0 && (0.0..9e15).contains(number);
+    (value.as_u64()).or_else(|| value.as_f64().filter(is_exact).map(|number| number as u64))
+}
+
 macro_rules! whole_numbers {
     ($($method:ident: $type:ty,)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
             let most = u64::from(<$type>::MAX);
-            match self.literal().and_then(Value::as_u64) {
+            match self.literal().and_then(whole_number) {
                 Some(number) if number <= most => visitor.visit_u64(number),
                 _ => Err(Fault::custom(format_args!(
                     "expected a whole number from 0 to {most}, without quotes"
@@ -56,6 +62,13 @@ impl<'de> Deserializer<'de> for &Node {
         deserialize_u16: u16,
         deserialize_u32: u32,
         deserialize_u64: u64,
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match self.literal().and_then(Value::as_f64) {
+            Some(number) => visitor.visit_f64(number),
+            None => Err(Fault::custom("expected a number, without quotes")),
+        }
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
@@ -133,7 +146,7 @@ impl<'de> Deserializer<'de> for &Node {
     }
 
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct identifier
+        i8 i16 i32 i64 f32 char bytes byte_buf unit unit_struct tuple tuple_struct identifier
         ignored_any
     }
 }
