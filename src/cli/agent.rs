@@ -9,7 +9,6 @@ use http::{HeaderMap, Method};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::client::parse;
 use super::exit::Exit;
@@ -17,6 +16,7 @@ use super::message::Source;
 use super::output::{self, Table};
 use super::{Api, Client, text};
 use crate::access::{Principal, Target};
+use crate::web::mcp::lines::{Line, Lines};
 use crate::web::sse::{self, Events};
 use crate::web::{jsonrpc, path};
 
@@ -209,18 +209,19 @@ impl Conversation {
         if is_typed {
             output::note("Type a message and press Enter. Ctrl-D ends the chat.");
         }
-        let mut lines = BufReader::new(tokio::io::stdin()).lines();
+        let mut lines = Lines::new(tokio::io::stdin(), MAX_PROMPT as usize);
         loop {
             if is_typed {
                 output::bytes(b"> ")?;
             }
-            let Some(line) = lines.next_line().await? else {
-                break;
+            let line = match lines.next().await? {
+                Some(Line::Whole(line)) if line.is_empty() => continue,
+                Some(Line::Whole(line)) if line.len() as u64 <= MAX_PROMPT => line,
+                Some(_) => bail!("a line is too large: the limit is {MAX_PROMPT} bytes"),
+                None => break,
             };
-            if line.trim().is_empty() {
-                continue;
-            }
-            match self.say(client, &line).await {
+            let line = str::from_utf8(&line).context("the prompt is not UTF-8")?;
+            match self.say(client, line).await {
                 Err(error) if is_typed => output::note(format_args!("error: {error:#}")),
                 outcome => outcome?,
             }
@@ -241,10 +242,7 @@ impl Conversation {
         });
         let (target, run) = ("/v1/agents/run/stream", jsonrpc::to_bytes(&run));
         let response = client.api.send(Method::POST, target, HeaderMap::new(), run);
-        let response = response.await?;
-        if !response.status().is_success() {
-            return Api::read(response).await.map(drop);
-        }
+        let response = Api::accept(response.await?).await?;
         let mut events = Events::new(response.into_body());
         let mut page = Page::default();
         while let Some(event) = page.next_of(&mut events).await? {

@@ -1,3 +1,5 @@
+//! Calling a node over HTTP.
+
 use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, bail};
@@ -97,6 +99,13 @@ impl Api {
 
     /// Reads a response whole. One that is no success becomes an error with the node's reason.
     pub async fn read(response: Response) -> anyhow::Result<http::Response<Bytes>> {
+        let (head, content) = Self::accept(response).await?.into_parts();
+        let content = body::read_reply(content, usize::MAX).await?;
+        Ok(http::Response::from_parts(head, content))
+    }
+
+    /// Like [`Self::read`], but leaves the body of a success unread.
+    pub async fn accept(response: Response) -> anyhow::Result<Response> {
         /// Each API has the reason in a member of its own.
         #[derive(serde::Deserialize)]
         struct Failure {
@@ -104,17 +113,17 @@ impl Api {
             detail: Option<String>,
             error: Option<String>,
         }
-        let (head, content) = response.into_parts();
-        let content = body::read_reply(content, usize::MAX).await?;
-        if head.status.is_success() {
-            return Ok(http::Response::from_parts(head, content));
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
         }
+        let content = body::read_reply(response.into_body(), usize::MAX).await?;
         let failure = jsonrpc::from_object::<Failure>(&content);
         let reason = match failure.and_then(|it| it.message.or(it.detail).or(it.error)) {
             Some(reason) => reason,
-            None => format!("{} ({})", jsonrpc::complaint(&content), head.status),
+            None => format!("{} ({status})", jsonrpc::complaint(&content)),
         };
-        Err(Exit::for_status(head.status).because(reason))
+        Err(Exit::for_status(status).because(reason))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, target: &str) -> anyhow::Result<T> {

@@ -70,10 +70,7 @@ async fn write(config: &Config, mut archive: impl Write) -> anyhow::Result<()> {
     }
     let api = Client::open(config, false).await?.api;
     let response = api.ask(Method::GET, "/backup").await?;
-    if !response.status().is_success() {
-        return Api::read(response).await.map(drop);
-    }
-    let mut content = response.into_body();
+    let mut content = Api::accept(response).await?.into_body();
     while let Some(chunk) = (body::next_chunk(&mut content).await).context("the node broke off")? {
         archive.write_all(&chunk)?;
     }

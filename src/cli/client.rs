@@ -15,25 +15,32 @@ pub struct Client {
     pub api: Api,
     /// The node's own id.
     pub id: PeerId,
+    /// As it was when the command began.
+    pub topology: Topology,
     pub json: bool,
     pub max_message_size: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Topology {
+    our_public_key: PeerId,
+    pub our_ipv6: String,
+    /// Kept as the node wrote them, for `--json`.
+    pub peers: Box<RawValue>,
 }
 
 impl Client {
     /// Reaches the node that `config` describes, and creates nothing. Where no node has run, it
     /// calls without a key, which a node accepts from its own account.
     pub async fn open(config: &Config, json: bool) -> anyhow::Result<Self> {
-        #[derive(Deserialize)]
-        struct Topology {
-            our_public_key: PeerId,
-        }
         let state = StateDir::find(config)?;
         let key = state.as_ref().map(OperatorKey::load).transpose()?;
         let api = Api::of_node(config, key.as_ref())?;
         if let Some(state) = &state {
             port_owner::check(api.url(), state.path())?;
         }
-        let id = api.get::<Topology>("/topology").await?.our_public_key;
+        let topology: Topology = api.get("/topology").await?;
+        let id = topology.our_public_key;
         let expected = state.map(|state| state.identity().clone());
         if let Some(expected) = expected.or(config.identity()?).map(|it| it.id()) {
             ensure!(
@@ -47,6 +54,7 @@ impl Client {
         Ok(Self {
             api,
             id,
+            topology,
             json,
             max_message_size: config.max_message_size.into(),
         })

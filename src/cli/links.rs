@@ -2,7 +2,6 @@
 
 use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::aliases::Aliases;
 use super::output::{self, Table};
@@ -38,10 +37,6 @@ pub enum Peer {
 
 impl Peer {
     pub async fn run(self, client: &Client) -> anyhow::Result<()> {
-        #[derive(Deserialize)]
-        struct Topology {
-            peers: Box<RawValue>,
-        }
         #[derive(Deserialize)]
         struct Changed {
             uri: String,
@@ -80,9 +75,8 @@ impl Peer {
                 )
             }
             Self::List => {
-                let Topology { peers } = api.get("/topology").await?;
                 let aliases = Aliases::for_display(api).await;
-                client.show(peers, |links: Vec<Link>| {
+                client.show(client.topology.peers.clone(), |links: Vec<Link>| {
                     table(&links, |peer| aliases.label(peer)).print(IF_NONE)
                 })
             }

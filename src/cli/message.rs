@@ -25,26 +25,30 @@ pub struct Source {
 
 impl Source {
     pub fn read(self, limit: u64) -> anyhow::Result<Bytes> {
-        let mut message = Vec::new();
-        let mut read = |from: &mut dyn Read| from.take(limit + 1).read_to_end(&mut message);
         match (self.text, self.file) {
-            (Some(text), _) => read(&mut text.as_bytes())?,
-            (None, Some(path)) => File::open(&path)
-                .and_then(|mut file| read(&mut file))
-                .with_context(|| format!("cannot read {}", path.display()))?,
+            (Some(text), _) => read_all(text.as_bytes(), limit),
+            (None, Some(path)) => (File::open(&path).map_err(anyhow::Error::from))
+                .and_then(|file| read_all(file, limit))
+                .with_context(|| format!("cannot read {}", path.display())),
             (None, None) => {
                 if io::stdin().is_terminal() {
                     output::note("Type the message, and end it with Ctrl-D.");
                 }
-                read(&mut io::stdin()).context("cannot read the input")?
+                read_all(io::stdin(), limit)
             }
-        };
-        ensure!(
-            message.len() as u64 <= limit,
-            "the message is too large: the limit is {limit} bytes"
-        );
-        Ok(message.into())
+        }
     }
+}
+
+/// Stops at the first byte over the limit, since the input may have no end.
+pub fn read_all(input: impl Read, limit: u64) -> anyhow::Result<Bytes> {
+    let mut message = Vec::new();
+    input.take(limit + 1).read_to_end(&mut message)?;
+    ensure!(
+        message.len() as u64 <= limit,
+        "the message is too large: the limit is {limit} bytes"
+    );
+    Ok(message.into())
 }
 
 pub enum Printer {

@@ -108,7 +108,7 @@ impl Upload {
         if metadata.is_dir() {
             ensure!(
                 name.split('/').count() <= MAX_DEPTH,
-                "{} lies too deep",
+                "{} lies more than {MAX_DEPTH} folders deep",
                 path.display()
             );
             for entry in path.read_dir().with_context(unreadable)? {

@@ -17,33 +17,27 @@ use crate::identity::PeerId;
 #[derive(Serialize)]
 struct Status<'a> {
     public_key: PeerId,
-    ipv6: String,
+    ipv6: &'a str,
     bridge: &'a str,
-    peers: Box<RawValue>,
+    peers: &'a RawValue,
     services: Box<RawValue>,
     inbox: Box<RawValue>,
 }
 
 #[derive(Deserialize)]
-struct Service {
+pub struct Service {
     endpoint: String,
-    healthy: bool,
+    pub healthy: bool,
     allow: Allow,
 }
 
 pub async fn run(client: &Client) -> anyhow::Result<()> {
-    #[derive(Deserialize)]
-    struct Topology {
-        our_ipv6: String,
-        peers: Box<RawValue>,
-    }
     let api = &client.api;
-    let topology: Topology = api.get("/topology").await?;
     let status = Status {
         public_key: client.id,
-        ipv6: topology.our_ipv6,
+        ipv6: &client.topology.our_ipv6,
         bridge: api.url().trim_end_matches('/'),
-        peers: topology.peers,
+        peers: &client.topology.peers,
         services: api.get("/services").await?,
         inbox: api.get("/inbox").await?,
     };
@@ -73,7 +67,7 @@ impl Status<'_> {
         };
         let rows = [
             ["Id".into(), self.public_key.to_string()],
-            ["Address".into(), self.ipv6.clone()],
+            ["Address".into(), self.ipv6.into()],
             ["Bridge".into(), self.bridge.into()],
             ["Inbox".into(), inbox],
         ];
@@ -81,7 +75,7 @@ impl Status<'_> {
     }
 
     fn links(&self, label: impl Fn(PeerId) -> String) -> anyhow::Result<String> {
-        let links: Vec<Link> = parse(&self.peers)?;
+        let links: Vec<Link> = parse(self.peers)?;
         if links.is_empty() {
             return Ok(links::IF_NONE.into());
         }

@@ -58,9 +58,7 @@ impl Subscribe {
         let printer = Printer::new(client, true).await;
         let target = format!("/subscribe/{}", path::encode(&self.topic));
         let response = client.api.ask(Method::GET, &target).await?;
-        if !response.status().is_success() {
-            return Api::read(response).await.map(drop);
-        }
+        let response = Api::accept(response).await?;
         output::note(format_args!("Subscribed to {}.", self.topic));
 
         let mut events = Events::new(response.into_body());

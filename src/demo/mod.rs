@@ -125,15 +125,9 @@ impl Tour {
             self.peer.into(),
         );
         let text = Bytes::from("hello across the mesh");
-        Api::read(
-            self.near
-                .send(Method::POST, "/send", HeaderMap::from_iter([to]), text)
-                .await?,
-        )
-        .await?;
-        let received = self
-            .far
-            .send(Method::GET, "/recv?wait=5", HeaderMap::new(), Bytes::new());
+        let sent = (self.near).send(Method::POST, "/send", HeaderMap::from_iter([to]), text);
+        Api::read(sent.await?).await?;
+        let received = self.far.ask(Method::GET, "/recv?wait=5");
         let received = Api::read(received.await?).await?;
         let from =
             headers::text(received.headers(), headers::FROM_PEER).context("no message came")?;

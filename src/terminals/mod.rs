@@ -47,6 +47,7 @@ use self::id::Owner;
 use self::record::View;
 use self::session::Session;
 use self::store::Store;
+pub use self::text::MAX_PROMPT;
 pub use self::turn::{Turn, TurnState};
 use crate::access::{Class, Grants};
 use crate::part::{Context, Part};

@@ -5,7 +5,7 @@ use http::StatusCode;
 use super::agent::Agent;
 use super::error::{Error, Result};
 
-const MAX_PROMPT: usize = 1 << 20;
+pub const MAX_PROMPT: usize = 1 << 20;
 
 /// Text with no character that a terminal would act on, other than line breaks and tabs. Paste
 /// markers are dropped, and other control characters become their pictures, such as `␛`.

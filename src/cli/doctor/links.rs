@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-
 use super::Report;
 use crate::cli::Client;
+use crate::cli::client::parse;
 use crate::cli::links::Link;
+use crate::cli::status::Service;
 use crate::config::Config;
 use crate::identity::Identity;
 use crate::mesh::{Mesh, MeshConfig};
@@ -55,18 +55,10 @@ pub async fn listeners_are_free(report: &mut Report, config: &Config) {
 }
 
 pub async fn examine(report: &mut Report, config: &Config, client: &Client) {
-    #[derive(Deserialize)]
-    struct Topology {
-        peers: Vec<Link>,
-    }
-    #[derive(Deserialize)]
-    struct Service {
-        healthy: bool,
-    }
     let views = async {
-        let topology: Topology = client.api.get("/topology").await?;
+        let links: Vec<Link> = parse(&client.topology.peers)?;
         let services: BTreeMap<String, Service> = client.api.get("/services").await?;
-        anyhow::Ok((topology.peers, services))
+        anyhow::Ok((links, services))
     };
     let (links, services) = match views.await {
         Ok(views) => views,

@@ -2,8 +2,6 @@
 
 mod attach;
 
-use std::io::Read;
-
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -11,8 +9,8 @@ use serde_json::value::RawValue;
 
 use super::client::parse;
 use super::output::{self, Table};
-use super::{Client, aliases};
-use crate::terminals::{Turn, TurnState};
+use super::{Client, aliases, message};
+use crate::terminals::{MAX_PROMPT, Turn, TurnState};
 use crate::web::path;
 
 /// The longest single wait that is asked of the node.
@@ -292,11 +290,8 @@ fn read(text: String) -> anyhow::Result<String> {
     if text != "-" {
         return Ok(text);
     }
-    let mut text = String::new();
-    std::io::stdin()
-        .read_to_string(&mut text)
-        .context("cannot read the prompt")?;
-    Ok(text)
+    let prompt = message::read_all(std::io::stdin(), MAX_PROMPT as u64)?;
+    String::from_utf8(prompt.into()).context("the prompt is not UTF-8")
 }
 
 fn list(sessions: Vec<Session>) -> anyhow::Result<()> {

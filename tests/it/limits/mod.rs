@@ -1,5 +1,7 @@
 //! Each stated limit, and ten times the usual size, on a node that may not use much memory.
 
+mod cli;
+
 use crate::support::{MemoryCap, Node, Spec};
 
 /// What the smallest rented machines have.
