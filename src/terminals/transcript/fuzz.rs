@@ -4,7 +4,7 @@ use std::io::Write;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use super::{Entry, Located, MAX_EVENT_TEXT, add_entry, follow, page};
+use super::{Entry, Located, MAX_EVENT_TEXT, PAGE, add_entry, follow, page};
 use crate::fuzz::{Input, Parser, chunks};
 use crate::terminals::agent::Agent;
 
@@ -79,7 +79,9 @@ pub const TRANSCRIPTS: Parser = Parser {
                 .concat()
             })
         };
-        (0..).zip([claude, codex, agy]).flat_map(seed).collect()
+        let crowded = json!([{"tool_calls": vec![json!({}); PAGE + 1]}, {"content": "a"}]);
+        let all = [(0, claude), (1, codex), (2, agy), (2, crowded)];
+        all.into_iter().flat_map(seed).collect()
     },
     words: "\"isMeta\":true, \"isApiErrorMessage\":true, attachment queued_command <bash- \
             UserMessage custom_tool_call function_call_output turn_aborted ERROR CANCELLED {},",

@@ -160,9 +160,10 @@ pub fn page(agent: Agent, file: &Path, before: Option<u64>) -> io::Result<Page> 
     loop {
         let (from, mut tail, mut dropped) = (end.saturating_sub(window), VecDeque::new(), false);
         scan(agent, file, (from, end), |located| {
+            let newest = located.offset;
             add_entry(&mut tail, located);
             // A line's entries stay together, since the cursor is a line's offset.
-            if tail.len() > PAGE {
+            if tail.len() > PAGE && tail[0].offset != newest {
                 let oldest = tail[0].offset;
                 tail.retain(|entry: &Entry| entry.offset != oldest);
                 dropped = true;
