@@ -13,6 +13,7 @@ use super::legacy;
 use super::output::Output;
 use super::session::{Answer, Session};
 use crate::cli::Api;
+use crate::cli::output::note;
 use crate::web::Problem;
 use crate::web::headers::{MCP_SESSION, MCP_VERSION};
 use crate::web::jsonrpc::{self, Message};
@@ -81,7 +82,7 @@ impl Remote {
             ),
         };
         if ids.is_empty() {
-            return eprintln!("a message was not delivered: {}", reason());
+            return note(format_args!("a message was not delivered: {}", reason()));
         }
         let responses: Vec<_> = responses.iter().flat_map(mcp::unbatch).collect();
         let mut replies: Vec<_> = ids

@@ -58,7 +58,8 @@ async fn a_tool_is_tried_and_a_peers_page_can_do_nothing() {
         <script>document.body.append('ran'); fetch('/inbox', {method: 'DELETE'})</script>";
     let page = Backend::fixed(([("Content-Type", "text/html")], script)).await;
     let [near, far] = line([sapwood(), sapwood().set("name", "lab")]).await;
-    near.register("notes", &tools).await;
+    let endpoint = tools.url("/mcp?key=hunter2").replace("//", "//me:hunter2@");
+    (near.register_with(json!({"service": "notes", "endpoint": endpoint}))).await;
     far.register("echo", &tools).await;
     far.register("page", &page).await;
     near.send(near.id, "kept").await;

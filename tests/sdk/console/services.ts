@@ -2,6 +2,9 @@ import assert from "node:assert/strict";
 import { api, look, markup, origin, press, see, settings, visit } from "./browser.js";
 
 await visit("Services", async (page) => {
+  await page.getByRole("link", { name: "notes" }).waitFor();
+  assert.doesNotMatch(await page.locator("main").innerText(), /hunter2/);
+
   await page.getByRole("link", { name: "echo" }).press("Enter");
   await see(page, markup);
   await page.getByLabel("text").fill(markup);

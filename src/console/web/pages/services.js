@@ -66,8 +66,8 @@ export function Services({ within: [peer, service] }) {
   const serviceRow = (/** @type {[string, Service]} */ [name, { healthy, endpoint, allow }]) => [
     html`<${Badge} state=${healthy ? "ok" : "failing"} />`,
     html`<${Try} peer=${own} name=${name} />`,
-    // A URL's query may hold a token.
-    html`<code>${endpoint.split("?")[0]}</code>`,
+    // A URL's login or query may hold a token.
+    html`<code>${endpoint.split("?")[0].replace(/\/\/[^/]*@/, "//")}</code>`,
     allow.includes("*") ? "any peer" : allow.map(nameOf).join(", ") || "only by grant",
   ];
   const nodeRow = (/** @type {Node} */ { public_key: id, services, agents }) => [
