@@ -168,6 +168,7 @@ async fn a_list_of_tools_has_a_hundred_pages() {
 #[cfg(feature = "sandbox")]
 #[tokio::test]
 async fn a_folder_to_import_has_a_depth_and_a_size() {
+    use std::os::unix::fs::symlink;
     let (node, _cap) = capped(sapwood()).await;
     let folder = TempDir::new().unwrap();
     let import = async || {
@@ -190,6 +191,19 @@ async fn a_folder_to_import_has_a_depth_and_a_size() {
     }
     large.set_len(0).unwrap();
 
-    std::os::unix::fs::symlink(&deepest, deepest.join("loop")).unwrap();
+    // Three levels of 50 links each make 125,000 entries.
+    let levels = [0, 1, 2, 3].map(|level| folder.path().join(format!("level{level}")));
+    levels.iter().for_each(|it| fs::create_dir(it).unwrap());
+    for (pair, name) in levels
+        .windows(2)
+        .flat_map(|it| (0..50).map(move |name| (it, name)))
+    {
+        symlink(&pair[1], pair[0].join(name.to_string())).unwrap();
+    }
+    symlink(&levels[0], slack.join("wide")).unwrap();
+    assert!(import().await.failure().contains("100000 files"));
+    fs::remove_file(slack.join("wide")).unwrap();
+
+    symlink(&deepest, deepest.join("loop")).unwrap();
     assert!(import().await.failure().contains("32 folders deep"));
 }
