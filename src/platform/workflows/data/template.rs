@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::allowance::{Allowance, ELEMENT};
+use super::allowance::{Allowance, ELEMENT, weigh};
 use super::path::Path;
 use crate::platform::api::{Error, Result};
 
@@ -49,7 +49,12 @@ pub fn render_text(
         rendered += before;
         match value {
             Value::String(inserted) => rendered += inserted,
-            other => rendered += &other.to_string(),
+            other => {
+                // Escapes can make JSON six times as long as what was admitted.
+                let json = other.to_string();
+                allowance.spend(json.len().saturating_sub(weigh(other)?))?;
+                rendered += &json;
+            }
         }
         text = after;
     }
