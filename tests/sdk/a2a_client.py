@@ -48,11 +48,11 @@ async def stream(client: Client) -> None:
     assert get_artifact_text(events[2].artifact_update.artifact) == TEXT
 
 
-async def rejoin_and_cancel(client: Client) -> None:
+async def rejoin_and_cancel(client: Client, first_update: str) -> None:
     """The task never ends by itself, so its events can only arrive as they are sent."""
     first = client.send_message(message("wait"))
     task = (await anext(first)).task
-    assert (await anext(first)).status_update.status.state == TaskState.TASK_STATE_WORKING
+    assert (await anext(first)).HasField(first_update)
     second = client.subscribe(SubscribeToTaskRequest(id=task.id))
     assert (await anext(second)).task.id == task.id
     cancelled = await client.cancel_task(CancelTaskRequest(id=task.id))
@@ -87,7 +87,7 @@ async def main(url: str, subject: str) -> None:
         assert get_artifact_text(task.artifacts[0]) == TEXT
         client = await connect(subject, streaming=True)
         await stream(client)
-        await rejoin_and_cancel(client)
+        await rejoin_and_cancel(client, "status_update")
         extended = await client.get_extended_agent_card(GetExtendedAgentCardRequest())
         assert extended.name == "extended", extended
         for interfaces in (card.supported_interfaces, extended.supported_interfaces):

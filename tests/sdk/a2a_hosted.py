@@ -11,9 +11,9 @@ import sys
 import httpx
 from a2a.client import A2ACardResolver, Client, ClientConfig, create_client
 from a2a.helpers import get_artifact_text
-from a2a.types import CancelTaskRequest, SubscribeToTaskRequest, TaskState
+from a2a.types import TaskState
 
-from a2a_client import TEXT, message, send
+from a2a_client import TEXT, message, rejoin_and_cancel, send
 
 
 async def converse(client: Client) -> None:
@@ -33,19 +33,6 @@ async def stream(client: Client) -> None:
     assert last.status_update.status.state == TaskState.TASK_STATE_COMPLETED, last
 
 
-async def rejoin_and_cancel(client: Client) -> None:
-    first = client.send_message(message("wait"))
-    task = (await anext(first)).task
-    assert (await anext(first)).HasField("artifact_update")
-    second = client.subscribe(SubscribeToTaskRequest(id=task.id))
-    assert (await anext(second)).task.id == task.id
-    canceled = await client.cancel_task(CancelTaskRequest(id=task.id))
-    assert canceled.status.state == TaskState.TASK_STATE_CANCELED, canceled
-    for events in (first, second):
-        last = [event async for event in events][-1]
-        assert last.status_update.status.state == TaskState.TASK_STATE_CANCELED, last
-
-
 async def main(url: str, version: str) -> None:
     async with httpx.AsyncClient(timeout=30) as http:
         card = await A2ACardResolver(http, url).get_agent_card()
@@ -58,7 +45,7 @@ async def main(url: str, version: str) -> None:
             return await create_client(card, ClientConfig(streaming=streaming, httpx_client=http))
 
         await stream(await connect(streaming=True))
-        await rejoin_and_cancel(await connect(streaming=True))
+        await rejoin_and_cancel(await connect(streaming=True), "artifact_update")
         await converse(await connect(streaming=False))
 
 
