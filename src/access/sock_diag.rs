@@ -8,6 +8,7 @@ use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, Socket
 
 pub struct Socket {
     pub uid: u32,
+    pub inode: u32,
     pub listens: bool,
 }
 
@@ -66,6 +67,7 @@ pub fn find(from: SocketAddr, to: SocketAddr) -> Result<Option<Socket>, Errno> {
     let found = reply[4..6] == SOCK_DIAG_BY_FAMILY.to_ne_bytes();
     Ok(found.then(|| Socket {
         uid: word(80),
+        inode: word(84),
         listens: reply[17] == TCP_LISTEN,
     }))
 }

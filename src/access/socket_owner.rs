@@ -7,10 +7,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
 use super::local::Account;
-use crate::process::WATCHDOG_NAME;
+use super::sock_diag::{self, Socket};
+use crate::process::{Mark, WATCHDOG_NAME};
 
 /// The account whose socket is connected from `from` to `to`.
 pub fn account(from: SocketAddr, to: SocketAddr) -> Account {
@@ -41,54 +41,10 @@ struct Owner {
     inode: u32,
 }
 
-/// One exact look-up in the kernel's socket table; see sock_diag(7).
+/// With no such connection, the kernel answers with an error, or with a listener on that port.
 fn ask_sock_diag(from: SocketAddr, to: SocketAddr) -> Result<Option<Owner>, Errno> {
-    const SOCK_DIAG_BY_FAMILY: u16 = 20;
-    const NLM_F_REQUEST: u16 = 1;
-    const IPPROTO_TCP: u8 = 6;
-    const TCP_LISTEN: u8 = 10;
-    let family = match from {
-        SocketAddr::V4(_) => AddressFamily::INET,
-        SocketAddr::V6(_) => AddressFamily::INET6,
-    };
-    let address = |at: SocketAddr| match at.ip() {
-        IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96).to_be_bytes(),
-        IpAddr::V6(ip) => ip.octets(),
-    };
-    let request = [
-        // nlmsghdr: length, type, flags, sequence and port
-        &72u32.to_ne_bytes()[..],
-        &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
-        &NLM_F_REQUEST.to_ne_bytes(),
-        &[0; 8],
-        // inet_diag_req_v2: family, protocol, no extensions, any state
-        &[family.as_raw() as u8, IPPROTO_TCP, 0, 0],
-        &[0xff; 4],
-        // inet_diag_sockid: ports, addresses, any interface, no cookie
-        &from.port().to_be_bytes(),
-        &to.port().to_be_bytes(),
-        &address(from),
-        &address(to),
-        &[0; 4],
-        &[0xff; 8],
-    ]
-    .concat();
-    let socket = net::socket_with(
-        AddressFamily::NETLINK,
-        SocketType::DGRAM,
-        SocketFlags::CLOEXEC,
-        Some(netlink::SOCK_DIAG),
-    )?;
-    net::send(&socket, &request, SendFlags::empty())?;
-    let mut reply = [0; 256];
-    net::recv(&socket, &mut reply[..], RecvFlags::DONTWAIT)?;
-    let word = |at: usize| u32::from_ne_bytes(std::array::from_fn(|i| reply[at + i]));
-    // With no such connection, the kernel answers with an error, or with a listener on that port.
-    let found = reply[4..6] == SOCK_DIAG_BY_FAMILY.to_ne_bytes() && reply[17] != TCP_LISTEN;
-    Ok(found.then(|| Owner {
-        uid: word(80),
-        inode: word(84),
-    }))
+    let connected = sock_diag::find(from, to)?.filter(|socket| !socket.listens);
+    Ok(connected.map(|Socket { uid, inode, .. }| Owner { uid, inode }))
 }
 
 /// The same answer by reading the whole table, which takes a thousand times as long.
@@ -132,8 +88,8 @@ pub fn held_by_our_family(inode: u32) -> bool {
     family().map_or(true, |family| family.iter().any(holds))
 }
 
-/// This process and the watchdogs, with their descendants and the orphans that are still in a
-/// descendant's group. The watchdogs bring in what `sapwood eval` starts.
+/// This process and the watchdogs, with their descendants, and the orphans that are still in a
+/// descendant's group or bear a watchdog's mark. The watchdogs bring in what `sapwood eval` starts.
 fn family() -> io::Result<HashSet<u32>> {
     let lineage = |entry: fs::DirEntry| {
         let pid: u32 = entry.file_name().to_str()?.parse().ok()?;
@@ -152,10 +108,13 @@ fn family() -> io::Result<HashSet<u32>> {
         .collect();
     let own = std::process::id();
     let leaders = processes.iter().filter(|(pid, _, group)| pid == group);
-    let watchdogs = leaders
-        .map(|(pid, ..)| *pid)
-        .filter(|&pid| is_watchdog(pid));
-    let mut family: HashSet<_> = watchdogs.chain([own]).collect();
+    let watchdogs = leaders.filter_map(|&(pid, ..)| Some((pid, watched_by(pid)?)));
+    let (mut family, marks): (HashSet<_>, Vec<_>) = watchdogs.unzip();
+    if !marks.is_empty() {
+        let is_marked = |pid: &u32| Mark::of(*pid).is_some_and(|mark| marks.contains(&mark));
+        family.extend(processes.iter().map(|(pid, ..)| *pid).filter(is_marked));
+    }
+    family.insert(own);
     loop {
         let known = family.len();
         for (pid, parent, group) in &processes {
@@ -169,12 +128,15 @@ fn family() -> io::Result<HashSet<u32>> {
     }
 }
 
-/// Another account's does not count: its descriptors are hidden, which would put every caller in doubt.
-fn is_watchdog(pid: u32) -> bool {
+/// The mark that a process looks after, if it is a watchdog. Another account's does not count: its
+/// descriptors are hidden, which would put every caller in doubt.
+fn watched_by(pid: u32) -> Option<Mark> {
     let is_ours = |process: fs::Metadata| process.uid() == rustix::process::geteuid().as_raw();
     let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    words.split(|&byte| byte == 0).nth(3) == Some(WATCHDOG_NAME.as_bytes())
-        && fs::metadata(format!("/proc/{pid}")).is_ok_and(is_ours)
+    let mut words = words.split(|&byte| byte == 0).skip(3);
+    let is_watchdog = words.next()? == WATCHDOG_NAME.as_bytes()
+        && fs::metadata(format!("/proc/{pid}")).is_ok_and(is_ours);
+    Mark::parse(str::from_utf8(words.next()?).ok()?).filter(|_| is_watchdog)
 }
 
 #[cfg(test)]

@@ -3,9 +3,12 @@
 //! Each runs in a process group of its own, led by a watchdog: a shell that waits for the end of a
 //! pipe from the node, and then kills its own group. That covers a node that is killed outright.
 //! The leader starts first and is reaped last, so the program is never unwatched, and the group's
-//! id cannot pass to a stranger while it may still be signalled.
+//! id cannot pass to a stranger while it may still be signalled. Whatever leaves the group is found
+//! by its [`Mark`].
 
-use std::collections::BTreeMap;
+mod mark;
+
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,14 +18,28 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
+pub use self::mark::Mark;
+
 /// All that a program inherits of the node's environment, the rest of which may hold secrets.
 const INHERITED: &[&str] = &[
     "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ",
     "USER",
 ];
 
-const WATCHDOG: &str =
-    "trap '' HUP INT QUIT TERM; read _; sleep 0.5; kill -TERM 0; sleep 0.5; kill -KILL 0";
+/// `$1` is the mark. What has left the group ends on SIGKILL, sent twice to cover a fork meanwhile.
+const WATCHDOG: &str = r#"
+    trap '' HUP INT QUIT TERM
+    read _; sleep 0.5; kill -TERM 0; sleep 0.5
+    for _ in 1 2; do
+        for file in $(grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits); do
+            file=${file#/proc/}; kill -KILL "${file%/*}"
+        done
+    done
+    kill -KILL 0
+"#;
+
+/// How often the bearers of a mark are sought while each search finds new ones.
+const MAX_SWEEPS: usize = 16;
 
 /// The watchdog's `$0`. By it any node knows the group as one that is not its operator's.
 pub const WATCHDOG_NAME: &str = "sapwood-watchdog";
@@ -103,6 +120,7 @@ pub struct Pipes {
 pub struct Process {
     child: Child,
     watchdog: Child,
+    mark: Mark,
 }
 
 impl Process {
@@ -111,11 +129,11 @@ impl Process {
     }
 
     fn spawn(program: &Program) -> io::Result<(Self, Pipes)> {
-        let file = program.locate()?;
+        let (file, mark) = (program.locate()?, Mark::generate());
         let inherited =
             || std::env::vars_os().filter(|(name, _)| INHERITED.iter().any(|n| name == n));
         let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, WATCHDOG_NAME])
+            .args(["-c", WATCHDOG, WATCHDOG_NAME, &mark.to_string()])
             .env_clear()
             .envs(inherited())
             .stdin(Stdio::piped())
@@ -124,7 +142,9 @@ impl Process {
             .process_group(0)
             .spawn()?;
         let group = pid(&watchdog).ok_or(io::ErrorKind::NotFound)?;
-        let mut child = Command::new(file)
+        let mut command = Command::new(file);
+        mark.put_on(&mut command);
+        let mut child = command
             .args(&program.args)
             .env_clear()
             .envs(inherited())
@@ -140,7 +160,14 @@ impl Process {
             stdout: child.stdout.take().expect("stdout is piped"),
             stderr: child.stderr.take().expect("stderr is piped"),
         };
-        Ok((Self { child, watchdog }, pipes))
+        Ok((
+            Self {
+                child,
+                watchdog,
+                mark,
+            },
+            pipes,
+        ))
     }
 
     /// Waits for the program itself, whatever it leaves running.
@@ -148,22 +175,41 @@ impl Process {
         self.child.wait().await
     }
 
-    /// Ends a program whose input has been closed, and the rest of its group.
+    /// Ends a program whose input has been closed, and all that it has started.
     pub async fn stop(mut self) {
         for signal in [Signal::TERM, Signal::KILL] {
             let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
-            if let Some(group) = pid(&self.watchdog) {
+            let (mark, group, child) = (self.mark, pid(&self.watchdog), pid(&self.child));
+            // The group comes last: its watchdog takes over if the node dies meanwhile.
+            let strays = move || signal_strays(mark, group, child, signal);
+            let _ = tokio::task::spawn_blocking(strays).await;
+            if let Some(group) = group {
                 let _ = kill_process_group(group, signal);
-            }
-            // A program that has moved to a group of its own is still within reach.
-            if let Some(child) = pid(&self.child)
-                && rustix::process::getpgid(Some(child)).ok() != pid(&self.watchdog)
-            {
-                let _ = kill_process_group(child, signal).or_else(|_| kill_process(child, signal));
             }
         }
         let _ = self.child.wait().await;
         let _ = self.watchdog.wait().await;
+    }
+}
+
+/// Signals, once each, the processes that have left `group`. Where nothing bears a mark, only the
+/// program itself and a group that it leads are within reach.
+fn signal_strays(mark: Mark, group: Option<Pid>, program: Option<Pid>, signal: Signal) {
+    let group_of = |pid| rustix::process::getpgid(Some(pid)).ok();
+    let moved = program.filter(|&program| group_of(program) != group);
+    if let Some(program) = moved {
+        let _ = kill_process_group(program, signal).or_else(|_| kill_process(program, signal));
+    }
+    let mut seen = HashSet::new();
+    for _ in 0..MAX_SWEEPS {
+        let mut strays = mark.bearers();
+        strays.retain(|&pid| ![group, moved].contains(&group_of(pid)) && seen.insert(pid));
+        for &pid in &strays {
+            let _ = kill_process(pid, signal);
+        }
+        if strays.is_empty() || signal != Signal::KILL {
+            return;
+        }
     }
 }
 
