@@ -20,6 +20,53 @@ impl From<Fault> for Problem {
     }
 }
 
+/// A value of two bytes takes a hundred or more once it is read.
+pub const MAX_VALUES: usize = 100_000;
+
+/// Whether the arrays and objects in the outer `depth` levels of `json` have over `limit` members
+/// in all. It builds nothing, and stops as soon as it knows.
+pub fn has_more_values(json: &[u8], depth: usize, limit: usize) -> bool {
+    if json.len() <= limit {
+        return false;
+    }
+    let (mut rest, mut level, mut count) = (json, 0usize, 0);
+    while let [byte, after @ ..] = rest
+        && count <= limit
+    {
+        rest = after;
+        match byte {
+            b'"' => rest = after_string(rest),
+            b',' => count += usize::from(level <= depth),
+            b'[' | b'{' => {
+                level += 1;
+                let is_empty = matches!(rest.trim_ascii_start(), [b']' | b'}', ..]);
+                count += usize::from(level <= depth && !is_empty);
+            }
+            b']' | b'}' => level = level.saturating_sub(1),
+            _ => {}
+        }
+    }
+    count > limit
+}
+
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
+        if rest[at] == b'"' {
+            return &rest[at + 1..];
+        }
+        rest = rest.get(at + 2..).unwrap_or_default();
+    }
+    &[]
+}
+
+/// Refuses JSON whose outer `depth` levels would take far more memory than their text.
+pub fn check_breadth(json: &[u8], depth: usize) -> Result<(), Fault> {
+    match has_more_values(json, depth, MAX_VALUES) {
+        true => Err(Fault::Field(format!("over {MAX_VALUES} JSON values"))),
+        false => Ok(()),
+    }
+}
+
 /// Reads a request's body. An empty one is `{}`.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Fault> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
@@ -60,6 +107,15 @@ mod tests {
     #[derive(Debug, serde::Deserialize, PartialEq)]
     struct Item {
         name: String,
+    }
+
+    #[test]
+    fn values_are_counted_to_a_depth_and_never_in_strings() {
+        let json = br#"[1, "a,\",[\\", {"b": [2, 3], "c": { }}]"#;
+        for (depth, count) in [(1, 3), (2, 5), (usize::MAX, 7)] {
+            assert!(has_more_values(json, depth, count - 1), "{depth}");
+            assert!(!has_more_values(json, depth, count), "{depth}");
+        }
     }
 
     #[test]

@@ -82,7 +82,9 @@ pub fn card(url: &str, streaming: bool, mut details: Value) -> Value {
 }
 
 pub fn params<T: DeserializeOwned>(message: &jsonrpc::Message<'_>) -> Result<T, Problem> {
-    json::parse(message.params.map_or("", RawValue::get).as_bytes())
+    let text = message.params.map_or("", RawValue::get).as_bytes();
+    json::check_breadth(text, usize::MAX)
+        .and_then(|()| json::parse(text))
         .map_err(|fault| failure(jsonrpc::INVALID_PARAMS, &format!("invalid params: {fault}")))
 }
 

@@ -34,10 +34,11 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     /// The next line, trimmed, or `None` at the end. Cancelling this loses nothing.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
         loop {
-            if let Some(at) = memchr::memchr(b'\n', &self.buffer[self.scanned..]) {
+            let within_limit = self.buffer.len().min(self.limit.saturating_add(1));
+            if let Some(at) = memchr::memchr(b'\n', &self.buffer[self.scanned..within_limit]) {
                 return Ok(Some(Line::Whole(self.take(self.scanned + at + 1))));
             }
-            self.scanned = self.buffer.len();
+            self.scanned = within_limit;
             if self.scanned > self.limit {
                 return Ok(Some(Line::Part(self.take(self.scanned))));
             }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
-use serde::Deserialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -129,8 +130,28 @@ fn is_task(request: &Outline) -> bool {
 
 fn argument<'a>(arguments: &'a RawValue, path: &[String]) -> Option<&'a RawValue> {
     path.iter().try_fold(arguments, |value, name| {
-        jsonrpc::view::<HashMap<String, &RawValue>>(value)?.remove(name)
+        let mut object = serde_json::Deserializer::from_str(value.get());
+        object.deserialize_map(Member(name)).ok()?
     })
+}
+
+/// Finds one member of an object, and keeps none of the others.
+struct Member<'a>(&'a str);
+
+impl<'de> Visitor<'de> for Member<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut last = None;
+        while let Some((name, value)) = members.next_entry::<String, _>()? {
+            last = Some(value).filter(|_| name == self.0).or(last);
+        }
+        Ok(last)
+    }
 }
 
 /// A value as a header spells it. Only strings, numbers and booleans have a spelling.

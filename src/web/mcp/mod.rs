@@ -163,6 +163,7 @@ pub fn with_metadata(request: &[u8]) -> Result<Bytes, Problem> {
             .and_then(|raw| jsonrpc::view::<Object>(raw));
         member.unwrap_or_default()
     };
+    super::json::check_breadth(request, 3)?;
     let mut request: Object = body::parse_json(request)?;
     let mut params = member(&request, "params");
     let mut meta = member(&params, "_meta");

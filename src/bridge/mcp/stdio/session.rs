@@ -14,7 +14,7 @@ use super::{SESSION_VERSIONS, Server};
 use crate::identity::PeerId;
 use crate::web::headers::{MCP_SESSION, MCP_VERSION};
 use crate::web::mcp::{self, Outline};
-use crate::web::{Problem, body};
+use crate::web::{Problem, body, json};
 
 const LAST_WITH_BATCHES: &str = "2025-03-26";
 /// A batch is taken in one step, during which the node does nothing else.
@@ -71,12 +71,12 @@ pub async fn serve(child: Arc<Child>, request: &Request<Bytes>) -> Result<Respon
 }
 
 async fn post(child: Arc<Child>, content: &Bytes) -> Result<Response, Problem> {
-    let texts = mcp::unbatch(content);
-    if texts.len() > MAX_BATCH {
+    if mcp::is_batch(content) && json::has_more_values(content, 1, MAX_BATCH) {
         return Err(Problem::bad_request(format_args!(
             "a batch must not hold over {MAX_BATCH} messages"
         )));
     }
+    let texts = mcp::unbatch(content);
     let outlines: Option<Vec<_>> = texts.iter().map(|json| Outline::parse(json)).collect();
     let outlines = outlines.filter(|outlines| !outlines.is_empty());
     let outlines =
