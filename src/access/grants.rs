@@ -21,6 +21,8 @@ pub enum Scope {
     Service(String),
     /// Running one hosted agent, with its tools.
     Agent(String),
+    /// The A2A server at `a2a_addr`.
+    A2a,
     Platform,
     Sandbox,
     Terminals,
@@ -35,12 +37,13 @@ impl FromStr for Scope {
                 check_service_name(name).map(|()| Self::Service(name.into()))
             }
             Some(("agent", id)) if check_service_name(id).is_ok() => Ok(Self::Agent(id.into())),
+            None if text == "a2a" => Ok(Self::A2a),
             None if text == "platform" => Ok(Self::Platform),
             None if text == "sandbox" => Ok(Self::Sandbox),
             None if text == "terminals" => Ok(Self::Terminals),
             _ => Err(Problem::bad_request(format_args!(
-                "unknown scope {text:?}: expected service:NAME, agent:ID, platform, sandbox or \
-                 terminals"
+                "unknown scope {text:?}: expected service:NAME, agent:ID, a2a, platform, sandbox \
+                 or terminals"
             ))),
         }
     }
@@ -51,6 +54,7 @@ impl fmt::Display for Scope {
         match self {
             Self::Service(name) => write!(f, "service:{name}"),
             Self::Agent(id) => write!(f, "agent:{id}"),
+            Self::A2a => f.write_str("a2a"),
             Self::Platform => f.write_str("platform"),
             Self::Sandbox => f.write_str("sandbox"),
             Self::Terminals => f.write_str("terminals"),

@@ -36,6 +36,11 @@ pub(super) const MAX_IDLE: Duration = Duration::from_secs(4);
 const MAX_IDLE_PER_ORIGIN: usize = 256;
 const MAX_ORIGINS: usize = 1024;
 
+/// A response that nobody reads fills two buffers of up to 400 KB. So past this many connections,
+/// further ones get small buffers, which also bound a response's head.
+const ROOMY_CONNECTIONS: usize = 128;
+const SMALL_BUFFER: usize = 32 << 10;
+
 /// The sending end of a connection.
 struct Sender {
     requests: SendRequest<Full<Bytes>>,
@@ -74,6 +79,8 @@ pub(super) struct Shared {
     idle: Pool,
     /// Kept apart, so that a connection made for the operator never serves a guarded call.
     idle_guarded: Pool,
+    /// Each open connection holds a reference.
+    connections: Arc<()>,
     #[cfg(feature = "platform")]
     pub client: OnceCell<reqwest::Client>,
     tls: OnceCell<Arc<ClientConfig>>,
@@ -228,11 +235,12 @@ impl Outbound {
         tune(&stream)?;
         let socket = stream.as_fd().try_clone_to_owned()?;
         if endpoint.url().scheme() == "http" {
-            return drive(stream, socket).await;
+            return drive(stream, socket, &self.shared.connections).await;
         }
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let tls = TlsConnector::from(self.tls().await?);
-        drive(tls.connect(name, stream).await?, socket).await
+        let stream = tls.connect(name, stream).await?;
+        drive(stream, socket, &self.shared.connections).await
     }
 
     /// The settings for TLS with the system's roots.
@@ -251,11 +259,15 @@ impl Outbound {
     }
 }
 
-async fn drive<S>(stream: S, socket: OwnedFd) -> Result<Sender, OutboundError>
+async fn drive<S>(stream: S, socket: OwnedFd, open: &Arc<()>) -> Result<Sender, OutboundError>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let (requests, connection) = http1::handshake(TokioIo::new(stream)).await?;
+    let (mut builder, open) = (http1::Builder::new(), open.clone());
+    if Arc::strong_count(&open) > ROOMY_CONNECTIONS {
+        builder.max_buf_size(SMALL_BUFFER);
+    }
+    let (requests, connection) = builder.handshake(TokioIo::new(stream)).await?;
     let socket = Arc::new(socket);
     let sender = Sender {
         requests,
@@ -263,7 +275,7 @@ where
     };
     tokio::spawn(async move {
         let _ = connection.await;
-        drop(socket);
+        drop((socket, open));
     });
     Ok(sender)
 }
@@ -338,6 +350,29 @@ impl Drop for Lent {
             && let Some(sender) = self.sender.take()
         {
             self.pool.keep(&self.endpoint, sender);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::web::body::next_chunk;
+
+    #[tokio::test]
+    async fn among_many_connections_a_response_is_buffered_in_small_pieces() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let server = axum::Router::new().fallback(async || vec![0u8; 8 << 20]);
+        tokio::spawn(async { axum::serve(listener, server).await });
+
+        let outbound = Outbound::default();
+        let _others = vec![outbound.shared.connections.clone(); ROOMY_CONNECTIONS];
+        let endpoint = url.parse().unwrap();
+        let response = outbound.send(&endpoint, Request::default()).await;
+        let mut content = response.unwrap().into_body();
+        while let Some(piece) = next_chunk(&mut content).await.unwrap() {
+            assert!(piece.len() <= 2 * SMALL_BUFFER, "{}", piece.len());
         }
     }
 }

@@ -47,7 +47,7 @@ impl Aliases {
     }
 
     /// Whether any alias stands for this peer.
-    pub fn name(&self, peer: &PeerId) -> bool {
+    pub fn names(&self, peer: &PeerId) -> bool {
         self.peers.lock().values().any(|named| named == peer)
     }
 

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use axum::extract::FromRequest;
 use axum::response::Response;
 use bytes::Bytes;
+use futures_util::TryFutureExt;
 use http::{HeaderMap, Method, Request, Uri};
 
 use super::Bridge;
@@ -43,6 +44,15 @@ impl Call {
         let mut request = web::request(Method::POST, Uri::default(), HeaderMap::new(), message);
         request.extensions_mut().insert(BodyOnly);
         Self::new(caller, request)
+    }
+
+    /// What `serve` makes of this call, with a failure as a JSON-RPC error under the call's id.
+    pub fn answer<F>(self, serve: impl FnOnce(Self) -> F) -> impl Future<Output = Response>
+    where
+        F: Future<Output = Result<Response, Problem>>,
+    {
+        let message = self.request.body().clone();
+        serve(self).unwrap_or_else(move |problem| problem.into_rpc_for(&message))
     }
 
     pub fn require_json(&self) -> Result<(), Problem> {

@@ -8,7 +8,7 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Bridge, Ctx};
+use super::{Bridge, Ctx, a2a};
 use crate::access::{Caller, Grant, Scope};
 use crate::identity::PeerId;
 use crate::web::{Problem, body};
@@ -60,6 +60,8 @@ async fn usable_by(bridge: &Bridge, peer: PeerId) -> BTreeSet<Scope> {
     let granted = granted.filter(|grant| grant.peer == peer && grant.granted);
     let allowed = usable_services(bridge, Caller::Peer(peer)).await;
     let allowed = allowed.into_iter().map(Scope::Service);
+    let has_agent = bridge.a2a.is_external() && a2a::permit(bridge, Caller::Peer(peer)).is_ok();
+    let allowed = allowed.chain(has_agent.then_some(Scope::A2a));
     granted.map(|grant| grant.scope).chain(allowed).collect()
 }
 

@@ -57,14 +57,16 @@ pub async fn accept(
         ));
     }
     let (head, content) = request.into_parts();
-    let sender = caller.id(bridge.id);
     let arrival = Arrival {
-        sender,
-        stranger: !bridge.knows(&sender),
+        sender: bridge.known.holder(caller.id(bridge.id)),
         channel: channel_in(&head.headers)?,
         receipt: Receipt::read(&head.headers),
         patient: head.extensions.get::<BodyOnly>().is_some(),
     };
+    // AXL's connections have a limit of their own, and could not be told of a refusal.
+    let _place = (!arrival.patient)
+        .then(|| bridge.load.admit(caller))
+        .transpose()?;
     let stored = bridge.inbox.put(arrival, content).await;
     let outcome = if stored.is_ok() { "stored" } else { "refused" };
     bridge.metrics.messages.with_label_values(&[outcome]).inc();

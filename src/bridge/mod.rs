@@ -12,6 +12,7 @@ mod gossip;
 mod grants;
 mod inbox;
 mod links;
+mod load;
 mod mcp;
 mod messages;
 mod peer;
@@ -20,6 +21,7 @@ mod router;
 mod routes;
 mod scrape;
 mod services;
+mod share;
 mod topics;
 
 #[cfg(test)]
@@ -39,6 +41,7 @@ use self::discovery::Discovery;
 use self::gossip::Gossip;
 use self::inbox::Inbox;
 use self::links::Links;
+use self::load::Load;
 #[cfg(feature = "platform")]
 pub use self::mcp::Connection as McpConnection;
 #[cfg(feature = "terminals")]
@@ -46,6 +49,7 @@ pub use self::mcp::own::TERMINALS_ROUTE;
 #[cfg(feature = "platform")]
 pub use self::mcp::own::{TERMINALS, route_of};
 use self::services::Services;
+use self::share::Acquaintances;
 use self::topics::Topics;
 use crate::access::{Grants, Outbound};
 use crate::config::Config;
@@ -68,6 +72,8 @@ pub struct Bridge {
     /// The names of the hosted agents that some peer has been granted, by id.
     agents: Mutex<BTreeMap<String, String>>,
     contacts: Contacts,
+    known: Acquaintances,
+    load: Load,
     inbox: Arc<Inbox>,
     links: Links,
     services: Services,
@@ -94,7 +100,8 @@ impl Bridge {
         let database = Database::open(&state_dir.join("node.db"), NODE_FORMAT)?;
         let spool = state_dir.join("inbox");
         let (gossip, gossip_tasks) = Gossip::new(mesh.clone(), transport.clone());
-        let discovery = Discovery::new(identity, &mesh, &gossip);
+        let known = Acquaintances::default();
+        let discovery = Discovery::new(identity, &mesh, &gossip, known.clone());
         let bridge = Arc::new(Self {
             id: mesh.id(),
             links: Links::load(&config, database.clone(), mesh.clone()).await?,
@@ -106,7 +113,10 @@ impl Bridge {
             agents: Mutex::default(),
             contacts: Contacts::load(database.clone()).await?,
             inbox: Inbox::open(database.clone(), spool, config.inbox_max_bytes).await?,
-            services: Services::load(&config, database.clone(), outbound.clone()).await?,
+            services: Services::load(&config, database.clone(), outbound.clone(), known.clone())
+                .await?,
+            load: Load::new(known.clone()),
+            known,
             mcp: mcp::Shared::new(&config, database, outbound.clone())?,
             a2a: a2a::Agent::new(&config, outbound)?,
             topics: Topics::new(identity, &gossip, &discovery),
@@ -115,6 +125,8 @@ impl Bridge {
             _gossip_tasks: gossip_tasks,
             config,
         });
+        let weak = Arc::downgrade(&bridge);
+        (bridge.known).define(move |peer| weak.upgrade().is_some_and(|it| it.knows(&peer)));
         discovery::start(&bridge);
         Ok(bridge)
     }
@@ -184,8 +196,8 @@ impl Bridge {
             || self.contacts.contains(peer)
             || lists.iter().any(|list| list.names(peer))
             || config.allowed_public_keys.contains(peer)
-            || self.aliases.name(peer)
+            || self.aliases.names(peer)
             || self.grants.names(peer)
-            || self.services.name(peer)
+            || self.services.names(peer)
     }
 }

@@ -85,7 +85,7 @@ mod tests {
         response
     }
 
-    /// No route that is open to peers does either yet, so the far node is a transport and `echo`.
+    /// No route of a bare node does either, so the far node is a transport and `echo`.
     #[tokio::test]
     async fn bodies_and_upgrades_flow_both_ways_at_once() {
         let folder = tempfile::tempdir().unwrap();

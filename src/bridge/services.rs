@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 
 use super::mcp::own::check_not_own;
 use super::mcp::{Roster, Server};
+use super::share::Acquaintances;
 use crate::access::{Caller, Grants, Outbound, Scope};
 use crate::config::{Config, ServiceConfig, Source, check_service_name};
 use crate::identity::PeerId;
@@ -58,6 +59,7 @@ impl Services {
         config: &Config,
         database: Database,
         outbound: Outbound,
+        known: Acquaintances,
     ) -> anyhow::Result<Self> {
         let rows: Vec<(String, String, bool, String)> = database
             .with(|db| {
@@ -69,7 +71,7 @@ impl Services {
         let services = Self {
             database,
             outbound,
-            roster: Arc::default(),
+            roster: Arc::new(Roster::new(known)),
             table: RwLock::default(),
         };
         for (name, stored, by_operator, at) in rows {
@@ -109,7 +111,7 @@ impl Services {
     }
 
     /// Whether any service's list holds this very id.
-    pub fn name(&self, peer: &PeerId) -> bool {
+    pub fn names(&self, peer: &PeerId) -> bool {
         let table = self.table.read();
         table
             .values()
@@ -185,7 +187,9 @@ impl Services {
     fn check_change(&self, name: &str, by: Publisher) -> Result<(), Problem> {
         let table = self.table.read();
         let reason = match table.get(name).map(|service| service.publisher) {
-            None if table.len() >= MAX_SERVICES => "cannot be added: there are too many services",
+            None if table.len() >= MAX_SERVICES => {
+                &format!("cannot be added: {MAX_SERVICES} services are the limit")
+            }
             Some(Publisher::ConfigFile) => {
                 "is set in the config file, and can be changed only there"
             }

@@ -13,8 +13,8 @@ pub struct Grant {
     /// The peer's id or alias
     peer: String,
 
-    /// What it may use: service:NAME, agent:ID, platform, sandbox, or terminals (which gives a
-    /// shell on this machine, as the user who runs the node)
+    /// What it may use: service:NAME, agent:ID, a2a, platform, sandbox, or terminals (which gives
+    /// a shell on this machine, as the user who runs the node)
     #[arg(required = true, value_name = "SCOPE")]
     scopes: Vec<Scope>,
 }

@@ -121,7 +121,7 @@ async fn a_private_name_is_in_no_record() {
 }
 
 /// The age and signed record of a node that is not running.
-fn record_of_nobody() -> (u32, Vec<u8>) {
+pub fn record_of_nobody() -> (u32, Vec<u8>) {
     let (author, nothing) = (Identity::generate(), Vec::<u8>::new());
     let (version, listing) = ((1u64, 0u32), Some(("", &nothing, &nothing)));
     let record = postcard::to_stdvec(&(version, listing, false, &nothing)).unwrap();

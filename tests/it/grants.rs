@@ -89,6 +89,30 @@ async fn a_revocation_ends_that_peers_open_stream() {
 }
 
 #[tokio::test]
+async fn a_revocation_ends_a_stream_from_an_external_agent_and_a_grant_lifts_it() {
+    let silence = async || {
+        let events = futures_util::stream::pending::<std::io::Result<bytes::Bytes>>();
+        axum::body::Body::from_stream(events)
+    };
+    let agent = Backend::serve(axum::Router::new().route("/", axum::routing::post(silence))).await;
+    let [near, far] = line([sapwood(), sapwood().a2a_server(&agent)]).await;
+    let call = || {
+        near.post(&format!("/a2a/{}", far.id))
+            .json(&send_message(""))
+    };
+    for scope in ["", " a2a"] {
+        let mut stream = call().send().await.unwrap();
+        assert_eq!(stream.status(), 200);
+        let printed = cli(&far, &format!("revoke {}{scope}", near.id)).await;
+        assert!(printed.success().contains("a2a"));
+        let end = within(seconds(5), "the stream to break", stream.chunk()).await;
+        assert!(end.is_err(), "it must not look finished: {end:?}");
+        assert!(call().fetch().await.internal_error(403).contains("revoked"));
+        cli(&far, &format!("grant {} a2a", near.id)).await.success();
+    }
+}
+
+#[tokio::test]
 async fn a_revocation_refuses_a_call_that_is_still_waiting() {
     let never = axum::Router::new().fallback(std::future::pending::<()>);
     let backend = Backend::serve(never).await;

@@ -182,12 +182,10 @@ async fn strangers_share_three_quarters_and_an_alias_opens_the_rest() {
     assert_eq!(first.fill(&receiver, &message).await, 12);
     assert_eq!(second.fill(&receiver, &message).await, 0);
 
-    let alias = json!({"name": "friend", "peer": second.id});
-    let named = receiver.post("/aliases").json(&alias).fetch().await;
-    named.assert_status(200);
+    receiver.name("friend", &second).await;
     receiver.restart().await;
     assert_eq!(first.fill(&receiver, &message).await, 0);
-    assert_eq!(second.fill(&receiver, &message).await, 4);
+    assert_eq!(second.fill(&receiver, &message).await, 3);
 
     let purge = receiver.delete(&format!("/inbox?sender={}", first.id));
     assert_eq!(purge.fetch().await.json(), json!({"purged": 12}));
@@ -197,12 +195,12 @@ async fn strangers_share_three_quarters_and_an_alias_opens_the_rest() {
 #[tokio::test]
 async fn channels_are_capped_with_some_kept_for_known_peers() {
     let [stranger, node] = pair().await;
-    for (sender, numbers) in [(&stranger, 0..768), (&node, 768..1024)] {
+    for (sender, numbers) in [(&stranger, 0..720), (&node, 720..960)] {
         for number in numbers {
             sender.send_on(&number.to_string(), &node, "").await;
         }
         let refusal = sender.try_send_on("one more", node.id, "").await;
-        assert!(refusal.assert_status(503).text().contains("channels"));
+        assert!(refusal.assert_status(503).text().contains("1024"));
     }
     stranger.send_on("0", &node, "an old channel").await;
     stranger.deliver(&node, "the default channel").await;

@@ -45,6 +45,7 @@ mod mcp;
 #[cfg(feature = "demo")]
 mod mcp_sessions;
 mod messages;
+mod neighbours;
 mod operating;
 mod peers;
 #[cfg(feature = "platform")]

@@ -59,7 +59,7 @@ pub async fn answer(bridge: &Arc<Bridge>, tasks: &Tasks, call: Call) -> Result<R
         Some((Operation::Send, version)) => {
             let SendParams { message, .. } = params(&message)?;
             let task = Arc::new(run(bridge, call.caller, message).await);
-            tasks.keep(owner, task.clone());
+            tasks.keep(bridge.known.holder(owner), task.clone());
             version.choice("task", task.to_json(version))
         }
         Some((Operation::Get, version)) => find()?.to_json(version),

@@ -6,15 +6,17 @@ mod external;
 pub mod near;
 mod tasks;
 
+use std::sync::Arc;
+
 use axum::extract::State;
 use axum::response::Response;
 use http::Method;
 
 use self::external::ExternalAgent;
 use self::tasks::Tasks;
-use super::Ctx;
 use super::call::Call;
-use crate::access::Outbound;
+use super::{Bridge, Ctx};
+use crate::access::{Caller, Outbound, Scope};
 use crate::config::Config;
 use crate::transport::A2A_ROUTE;
 use crate::web::{Problem, path};
@@ -35,27 +37,47 @@ impl Agent {
             None => Self::BuiltIn(Tasks::default()),
         })
     }
+
+    pub fn is_external(&self) -> bool {
+        matches!(self, Self::External(_))
+    }
 }
 
 /// `/mesh/a2a`: the end that talks to the agent.
 pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
-    let (uri, message) = (call.request.uri().clone(), call.request.body().clone());
+    let caller = call.caller;
+    let response = call.answer(|call| serve(&bridge, call)).await;
+    bridge.load.meter(caller, response)
+}
+
+async fn serve(bridge: &Arc<Bridge>, call: Call) -> Result<Response, Problem> {
+    let (uri, caller) = (call.request.uri().clone(), call.caller);
     let rest = &uri.path()[A2A_ROUTE.len()..];
-    let served = async {
-        path::confine(rest)?;
-        match (&bridge.a2a, rest, call.request.method()) {
-            (Agent::External(_), ..) if !bridge.config.a2a_allow.admits(call.caller) => Err(
-                Problem::forbidden("the peer's `a2a_allow` does not name this node"),
-            ),
-            (Agent::External(agent), ..) => agent.serve(bridge.id, rest, call).await,
-            (Agent::BuiltIn(_), "", &Method::GET) => Ok(builtin::card(&bridge, call.caller).await),
-            (Agent::BuiltIn(tasks), "", _) => builtin::answer(&bridge, tasks, call).await,
-            (Agent::BuiltIn(_), ..) => Err(undeclared(rest)),
+    path::confine(rest)?;
+    match (&bridge.a2a, rest, call.request.method()) {
+        (Agent::External(agent), ..) => {
+            let (place, held) = (bridge.load.admit(caller)?, bridge.clone());
+            let permitted = move || {
+                let _as_long_as_the_reply = &place;
+                permit(&held, caller)
+            };
+            let exchange = agent.serve(bridge.id, rest, call);
+            bridge.grants.while_permitted(permitted, exchange).await
         }
-    };
-    served
-        .await
-        .unwrap_or_else(|problem| problem.into_rpc_for(&message))
+        (Agent::BuiltIn(_), "", &Method::GET) => Ok(builtin::card(bridge, caller).await),
+        (Agent::BuiltIn(tasks), "", _) => builtin::answer(bridge, tasks, call).await,
+        (Agent::BuiltIn(_), ..) => Err(undeclared(rest)),
+    }
+}
+
+/// Passes a caller that may use the external agent.
+pub fn permit(bridge: &Bridge, caller: Caller) -> Result<(), Problem> {
+    match (bridge.grants).permit(caller, &Scope::A2a, &bridge.config.a2a_allow) {
+        true => Ok(()),
+        false => Err(Problem::forbidden(
+            "the peer's `a2a_allow` does not name this node, or its use of a2a was revoked",
+        )),
+    }
 }
 
 fn undeclared(path: &str) -> Problem {

@@ -12,7 +12,7 @@ use crate::bridge::call::Call;
 use crate::bridge::{Bridge, Ctx, relay};
 use crate::transport::{A2A_ROUTE, BodyOnly};
 use crate::web::jsonrpc::{self, Message};
-use crate::web::{Problem, body, headers, path};
+use crate::web::{Problem, body, headers, json, path};
 
 /// The card as the agent wrote it, signatures included.
 const ORIGINAL_CARD: &str = "/.well-known/agent-card.original.json";
@@ -25,9 +25,7 @@ enum CardIn {
 }
 
 pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
-    let message = call.request.body().clone();
-    let relayed = relay(&bridge, call).await;
-    relayed.unwrap_or_else(|problem| problem.into_rpc_for(&message))
+    call.answer(|call| relay(&bridge, call)).await
 }
 
 async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {
@@ -95,6 +93,8 @@ async fn rewrite(
 ) -> Result<Response, Problem> {
     let (mut head, content) = response.into_parts();
     let content = body::read_reply(content, card::MAX_SIZE).await?;
+    json::check_breadth(&content, usize::MAX)
+        .map_err(|fault| Problem::bad_gateway(format_args!("the agent's card holds {fault}")))?;
     let original: Option<&RawValue> = match card_in {
         CardIn::Body => serde_json::from_slice(&content).ok(),
         CardIn::RpcResult => match Message::parse(&content) {

@@ -7,15 +7,19 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::applicants::Applicants;
 use super::record::{Aged, Record, Version};
 use super::table::{Candidate, Table};
 use crate::bridge::gossip::wire::{self, Key};
 use crate::bridge::gossip::{Members, Purpose, Signed, SwarmId, Verdict};
+use crate::bridge::share::Acquaintances;
 use crate::identity::{Identity, PeerId};
 
 pub struct Directory {
     pub id: PeerId,
     pub others: Mutex<Table>,
+    pub applicants: Applicants,
+    pub known: Acquaintances,
     /// Signalled when another node has appeared or changed.
     pub news: Notify,
     /// Signalled when this node's record needs a new edition.
@@ -33,7 +37,7 @@ struct Own {
 }
 
 impl Directory {
-    pub fn new(identity: &Identity) -> Self {
+    pub fn new(identity: &Identity, known: Acquaintances) -> Self {
         // The clock is only a guess at an edition above those of earlier runs.
         let guess = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let record = Record::default();
@@ -46,6 +50,8 @@ impl Directory {
         Self {
             id: identity.id(),
             others: Mutex::default(),
+            applicants: Applicants::default(),
+            known,
             news: Notify::new(),
             outdated: Notify::new(),
             identity: identity.clone(),
@@ -109,19 +115,37 @@ impl Directory {
         self.others.lock().members(Instant::now(), swarm)
     }
 
-    /// Stores a record if it is genuine and newer. Returns whether it is worth passing on at once.
-    pub fn learn(&self, aged: &Aged) -> bool {
-        Candidate::read(aged).is_some_and(|it| self.weigh(&it) == Verdict::Fresh && self.store(it))
+    /// Takes a record that `from` has brought. Returns whether it is worth passing on at once.
+    pub fn learn(&self, from: PeerId, aged: &Aged) -> bool {
+        let fresh = Candidate::read(aged).filter(|it| self.weigh(from, it) == Verdict::Fresh);
+        fresh.is_some_and(|it| self.store(it))
     }
 
-    fn weigh(&self, candidate: &Candidate<'_>) -> Verdict {
-        let is_newer = Some(candidate.record.version) > self.version(candidate.signed.author);
-        if !is_newer && !self.others.lock().is_outlived_by(Instant::now(), candidate) {
+    pub fn vouch_for(&self, peer: PeerId) {
+        if let Some(entry) = self.others.lock().get_mut(peer) {
+            entry.presence.vouch();
+        }
+    }
+
+    fn weigh(&self, from: PeerId, candidate: &Candidate<'_>) -> Verdict {
+        let (now, author) = (Instant::now(), candidate.signed.author);
+        let is_newer = Some(candidate.record.version) > self.version(author);
+        if !is_newer && !self.others.lock().is_outlived_by(now, candidate) {
+            return Verdict::Known;
+        }
+        let must_apply = author != from
+            && self.others.lock().is_full_for(author)
+            && !self.known.include(author)
+            && author != self.id;
+        if must_apply && !self.applicants.have_room_for(from) {
             Verdict::Known
-        } else if candidate.signed.is_genuine(SwarmId::DIRECTORY) {
-            Verdict::Fresh
-        } else {
+        } else if !candidate.signed.is_genuine(SwarmId::DIRECTORY) {
             Verdict::Invalid
+        } else if must_apply {
+            self.applicants.add(from, author, candidate.aged.clone());
+            Verdict::Known
+        } else {
+            Verdict::Fresh
         }
     }
 
@@ -132,7 +156,10 @@ impl Directory {
             self.outdated.notify_one();
             return false;
         }
-        let is_news = self.others.lock().insert(Instant::now(), candidate);
+        let is_news = self
+            .others
+            .lock()
+            .insert(Instant::now(), candidate, &self.known);
         if is_news {
             self.news.notify_one();
         }
@@ -141,10 +168,10 @@ impl Directory {
 }
 
 impl Purpose for Directory {
-    fn judge(&self, content: &[u8]) -> Verdict {
+    fn judge(&self, from: PeerId, content: &[u8]) -> Verdict {
         let aged = wire::decode(content);
         let candidate = aged.as_ref().and_then(Candidate::read);
-        candidate.map_or(Verdict::Invalid, |candidate| self.weigh(&candidate))
+        candidate.map_or(Verdict::Invalid, |candidate| self.weigh(from, &candidate))
     }
 
     fn deliver(&self, content: &[u8]) {

@@ -3,6 +3,7 @@
 //! A walk finds the nearest ones. They compare directories of signed records, and join one swarm
 //! that spreads each change.
 
+mod applicants;
 mod directory;
 mod listing;
 mod presence;
@@ -32,6 +33,7 @@ pub use self::roll::{Found, LISTING_ROUTE, answer_listing, discover};
 pub use self::sync::{SYNC_ROUTE, answer_sync};
 use super::Bridge;
 use super::gossip::{Gossip, Members, Membership, Spread, SwarmId, wire};
+use super::share::Acquaintances;
 use crate::identity::Identity;
 use crate::mesh::Mesh;
 
@@ -54,7 +56,7 @@ pub struct Discovery {
     topics: Mutex<BTreeMap<SwarmId, usize>>,
     /// Set once the first search has found a node or ended.
     introduced: watch::Sender<bool>,
-    /// Turns for checking on the nodes that answered last time. They wait behind no dead one.
+    /// Turns for checking on the nodes that are known to be real. They wait behind no dead one.
     rechecks: Semaphore,
     /// Turns for checking on all others.
     checks: Semaphore,
@@ -82,14 +84,20 @@ pub fn start(bridge: &Arc<Bridge>) {
             discovery.keep_record(weak, offer, changes),
             discovery.pass_news_to_swarms(),
             discovery.keep_in_sync(),
+            discovery.interview_applicants(),
             discovery.walk(),
         );
     });
 }
 
 impl Discovery {
-    pub fn new(identity: &Identity, mesh: &Mesh, gossip: &Arc<Gossip>) -> Arc<Self> {
-        let directory = Arc::new(Directory::new(identity));
+    pub fn new(
+        identity: &Identity,
+        mesh: &Mesh,
+        gossip: &Arc<Gossip>,
+        known: Acquaintances,
+    ) -> Arc<Self> {
+        let directory = Arc::new(Directory::new(identity, known));
         Arc::new(Self {
             mesh: mesh.clone(),
             gossip: gossip.clone(),

@@ -21,6 +21,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Presence {
+    /// Whether it has ever been in touch. A record alone can be of a key that no node has.
+    is_real: bool,
     seen: Option<(Instant, DateTime<Utc>)>,
     /// The listing that the node gave this one, and the edition that it was asked under.
     tailored: Option<(u64, Listing)>,
@@ -52,7 +54,12 @@ impl Presence {
         };
         self.seen = Some((now, Utc::now().trunc_subsecs(3)));
         self.tailored = listing.map(|listing| (edition, listing));
-        self.retry = None;
+        self.vouch();
+    }
+
+    /// Notes that the node has been in touch.
+    pub fn vouch(&mut self) {
+        (self.is_real, self.retry) = (true, None);
     }
 
     /// If a check in progress may change what is shown, the time until which it is worth a wait.
@@ -72,8 +79,9 @@ impl Presence {
         Some((self.tailored_for(record).unwrap_or(public), seen))
     }
 
-    pub fn answered_last_check(&self) -> bool {
-        self.seen.is_some() && !self.is_failing()
+    /// Whether it has been in touch, and has failed no check since.
+    pub fn is_alive(&self) -> bool {
+        self.is_real && !self.is_failing()
     }
 
     pub fn is_failing(&self) -> bool {

@@ -1,5 +1,6 @@
 //! `GET /discover`: the nodes that answer, and what each offers to this one.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ use super::presence::Sighting;
 use super::record::Record;
 use crate::access::Caller;
 use crate::bridge::Ctx;
-use crate::bridge::gossip::wire;
+use crate::bridge::gossip::{cost, wire};
 use crate::identity::PeerId;
 use crate::transport::Marker;
 use crate::web::Problem;
@@ -25,6 +26,8 @@ use crate::web::Problem;
 pub const LISTING_ROUTE: &str = "/mesh/listing";
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
+/// A check that takes longer is probably of a dead node, and goes on without holding up the next.
+const LONGEST_TURN: Duration = Duration::from_millis(500);
 const MAX_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -70,6 +73,8 @@ pub async fn answer_listing(
     if !bridge.config.discoverable {
         return Err(Problem::not_found("this node is not discoverable"));
     }
+    let turn = bridge.gossip.pace.turn(caller.id(bridge.id)).await?;
+    turn.spend(cost::SURVEY);
     Ok(wire::encode(&Listing::for_caller(&bridge, caller)))
 }
 
@@ -105,9 +110,10 @@ impl Discovery {
                 continue;
             }
             if entry.presence.begin_check(now, record) {
-                let answered = entry.presence.answered_last_check();
+                let is_real = entry.presence.is_alive()
+                    || (!entry.presence.is_failing() && self.directory.known.include(peer));
                 let check =
-                    (self.clone()).check(peer, record.version.edition, record.partial, answered);
+                    (self.clone()).check(peer, record.version.edition, record.partial, is_real);
                 self.gossip.spawn(check);
             }
             until = until.max(entry.presence.awaited_until(now, record));
@@ -115,21 +121,30 @@ impl Discovery {
         until
     }
 
-    async fn check(self: Arc<Self>, peer: PeerId, edition: u64, partial: bool, answered: bool) {
-        let turns = if answered {
+    async fn check(self: Arc<Self>, peer: PeerId, edition: u64, partial: bool, is_real: bool) {
+        let turns = if is_real {
             &self.rechecks
         } else {
             &self.checks
         };
-        let _turn = turns.acquire().await;
-        let sighting = timeout(CHECK_TIMEOUT, self.sight(peer, partial)).await;
+        let (turn, mut sight) = (turns.acquire().await, pin!(self.sight(peer, partial)));
+        let prompt = timeout(LONGEST_TURN, &mut sight).await;
+        drop(turn);
+        let sighting = match prompt {
+            Ok(sighting) => sighting,
+            Err(_) => sight.await,
+        };
         if let Some(entry) = self.directory.others.lock().get_mut(peer) {
-            (entry.presence).end_check(Instant::now(), edition, sighting.ok().flatten());
+            (entry.presence).end_check(Instant::now(), edition, sighting);
         }
         self.checked.notify_waiters();
     }
 
-    async fn sight(&self, peer: PeerId, partial: bool) -> Option<Sighting> {
+    pub(super) async fn sight(&self, peer: PeerId, partial: bool) -> Option<Sighting> {
+        timeout(CHECK_TIMEOUT, self.ask(peer, partial)).await.ok()?
+    }
+
+    async fn ask(&self, peer: PeerId, partial: bool) -> Option<Sighting> {
         // This needs no connection, and does not wait on one to a process that has been replaced.
         Marker::find(&self.mesh.node_info(peer).await)?;
         if !partial {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::State;
 use bytes::Bytes;
@@ -10,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::Discovery;
 use super::record::{Aged, Version};
 use super::table::MAX_RECORDS;
+use crate::access::Caller;
 use crate::bridge::Ctx;
+use crate::bridge::gossip::cost;
 use crate::bridge::gossip::wire::{self, Key};
 use crate::identity::PeerId;
 use crate::web::{Problem, body};
@@ -34,10 +37,18 @@ struct Reply {
     wanted: HashSet<Key>,
 }
 
-pub async fn answer_sync(State(bridge): Ctx, content: Body) -> Result<Bytes, Problem> {
+pub async fn answer_sync(
+    State(bridge): Ctx,
+    Extension(caller): Extension<Caller>,
+    content: Body,
+) -> Result<Bytes, Problem> {
+    let from = caller.id(bridge.id);
+    let turn = bridge.gossip.pace.turn(from).await?;
+    turn.spend(cost::SURVEY);
     let request = wire::decode(&body::read_request(content, MAX_BODY).await?);
     let Request { held, records } = request.ok_or_else(wire::malformed)?;
-    bridge.discovery.absorb(records).await;
+    turn.spend(cost::RECORD * records.len().min(MAX_RECORDS) as u32);
+    bridge.discovery.absorb(from, records).await;
 
     let directory = &bridge.discovery.directory;
     let lacks = |peer: PeerId, version| held.get(&peer.0) < Some(&version);
@@ -76,7 +87,7 @@ impl Discovery {
                 .await?;
             let maybe_more = reply.len() > ROOM_FOR_RECORDS / 2;
             let reply: Reply = wire::decode(&reply).ok_or_else(wire::malformed)?;
-            self.absorb(reply.records).await;
+            self.absorb(peer, reply.records).await;
             if !maybe_more && (reply.wanted.is_empty() || reply.wanted == wanted) {
                 break;
             }
@@ -86,14 +97,15 @@ impl Discovery {
     }
 
     /// What is news here is probably news to the swarm. If not, it stops at the first neighbour.
-    async fn absorb(&self, records: Vec<Aged>) {
+    async fn absorb(&self, from: PeerId, records: Vec<Aged>) {
         let mut news = Vec::new();
         for aged in records.into_iter().take(MAX_RECORDS) {
-            if self.directory.learn(&aged) {
+            if self.directory.learn(from, &aged) {
                 news.push(aged);
             }
             tokio::task::consume_budget().await;
         }
+        self.directory.vouch_for(from);
         for aged in news {
             self.swarm.broadcast(wire::encode(&aged));
         }

@@ -10,6 +10,7 @@ use super::presence::Presence;
 use super::record::{Aged, LIFETIME, MAX_RECORD, Record, Version};
 use crate::bridge::gossip::wire::Key;
 use crate::bridge::gossip::{Members, Signed, SwarmId};
+use crate::bridge::share::Acquaintances;
 use crate::identity::PeerId;
 
 pub const MAX_RECORDS: usize = 2048;
@@ -39,7 +40,7 @@ impl Entry {
 pub struct Candidate<'a> {
     pub signed: Signed<'a>,
     pub record: Record,
-    aged: &'a Aged,
+    pub aged: &'a Aged,
     time_left: Duration,
 }
 
@@ -48,7 +49,10 @@ impl<'a> Candidate<'a> {
         let signed = Signed::parse(&aged.signed).filter(|_| aged.signed.len() <= MAX_RECORD)?;
         let record: Record = signed.value()?;
         let time_left = LIFETIME.checked_sub(Duration::from_secs(aged.age_secs.into()))?;
-        let is_sound = record.listing.as_ref().is_none_or(|it| it.is_sound());
+        let is_sound = record
+            .listing
+            .as_ref()
+            .is_none_or(|it| it.agents.is_empty() && it.is_sound());
         (is_sound && !time_left.is_zero()).then_some(Self {
             signed,
             record,
@@ -86,8 +90,33 @@ impl Table {
         self.0.iter_mut().map(|(peer, entry)| (*peer, entry))
     }
 
+    /// Whether a record of `author` would have to take another's place.
+    pub fn is_full_for(&self, author: PeerId) -> bool {
+        self.0.len() >= MAX_RECORDS && !self.0.contains_key(&author)
+    }
+
+    /// Drops a node that has stopped answering, or else one that has never been in touch, or else
+    /// any: the newest of those, since keys cost nothing. Known nodes are the last to go.
+    fn make_room(&mut self, now: Instant, known: &Acquaintances) {
+        let worth = |(peer, entry): (&PeerId, &Entry)| {
+            let (presence, age) = (&entry.presence, now - entry.first_held_at);
+            (!presence.is_failing(), presence.is_alive(), age, *peer)
+        };
+        let mut ranks: Vec<_> = self.0.iter().map(worth).collect();
+        ranks.sort_unstable();
+        let least = ranks.iter().find(|(.., peer)| !known.include(*peer));
+        if let Some((.., peer)) = least.or(ranks.first()) {
+            self.0.remove(peer);
+        }
+    }
+
     /// Stores a record that is genuine and newer. Returns whether it is more than a renewal.
-    pub fn insert(&mut self, now: Instant, candidate: Candidate<'_>) -> bool {
+    pub fn insert(
+        &mut self,
+        now: Instant,
+        candidate: Candidate<'_>,
+        known: &Acquaintances,
+    ) -> bool {
         let author = candidate.signed.author;
         let mut entry = Entry {
             record: candidate.record,
@@ -103,13 +132,8 @@ impl Table {
             if is_news {
                 entry.presence.forgive();
             }
-        } else if self.0.len() >= MAX_RECORDS && self.current(now).count() >= MAX_RECORDS {
-            // Keys cost nothing, so newcomers displace each other and not those who were here.
-            let worth = |entry: &Entry| (!entry.presence.is_failing(), now - entry.first_held_at);
-            let least = self.0.iter().min_by_key(|(_, entry)| worth(entry));
-            if let Some(peer) = least.map(|(peer, _)| *peer) {
-                self.0.remove(&peer);
-            }
+        } else if self.is_full_for(author) && self.current(now).count() >= MAX_RECORDS {
+            self.make_room(now, known);
         }
         self.0.insert(author, entry);
         is_news
@@ -130,14 +154,15 @@ impl Table {
             .collect()
     }
 
-    /// The records that `wanted` picks by their author and version.
+    /// The records that `wanted` picks by their author and version, those of live nodes first.
     pub fn select(
         &mut self,
         now: Instant,
         wanted: impl Fn(PeerId, Version) -> bool,
     ) -> impl Iterator<Item = Aged> {
-        self.current(now)
-            .filter(move |(peer, entry)| wanted(*peer, entry.record.version))
-            .map(move |(_, entry)| entry.aged(now))
+        let picked = (self.current(now)).filter(|(peer, it)| wanted(*peer, it.record.version));
+        let mut picked: Vec<_> = picked.map(|(_, entry)| entry).collect();
+        picked.sort_by_key(|entry| !entry.presence.is_alive());
+        picked.into_iter().map(move |entry| entry.aged(now))
     }
 }

@@ -8,8 +8,11 @@ use super::record::{Aged, LIFETIME, Record, Version};
 use super::table::MAX_RECORDS;
 use super::walk::{BURST, Finding, LONGEST_REST, MAX_NODES, Walk};
 use crate::bridge::gossip::{Signed, SwarmId};
+use crate::bridge::share::Acquaintances;
 use crate::identity::{Identity, PeerId};
 use crate::mesh::Vicinity;
+
+const RELAY: PeerId = PeerId([9; 32]);
 
 fn record(identity: &Identity, edition: u64, name: &str) -> Aged {
     let record = Record {
@@ -30,7 +33,7 @@ fn record(identity: &Identity, edition: u64, name: &str) -> Aged {
 }
 
 fn directory() -> Directory {
-    Directory::new(&Identity::generate())
+    Directory::new(&Identity::generate(), Acquaintances::default())
 }
 
 #[test]
@@ -38,11 +41,11 @@ fn only_a_genuine_sound_and_newer_record_is_taken() {
     let (directory, author) = (directory(), Identity::generate());
     let mut forged = record(&Identity::generate(), 9, "forged");
     forged.signed = [&author.id().0, &forged.signed[32..]].concat().into();
-    assert!(!directory.learn(&forged));
-    assert!(!directory.learn(&record(&author, 9, "an escape: \x1b[2J")));
-    assert!(!directory.learn(&record(&author, 9, &"x".repeat(129))));
-    assert!(directory.learn(&record(&author, 2, "new")));
-    assert!(!directory.learn(&record(&author, 1, "old")));
+    assert!(!directory.learn(RELAY, &forged));
+    assert!(!directory.learn(RELAY, &record(&author, 9, "an escape: \x1b[2J")));
+    assert!(!directory.learn(RELAY, &record(&author, 9, &"x".repeat(129))));
+    assert!(directory.learn(RELAY, &record(&author, 2, "new")));
+    assert!(!directory.learn(RELAY, &record(&author, 1, "old")));
     assert_eq!(directory.version(author.id()).unwrap().edition, 2);
 }
 
@@ -51,12 +54,12 @@ fn a_node_outranks_its_record_from_a_run_whose_clock_was_ahead() {
     let (other, identity) = (directory(), Identity::generate());
     let (earlier, own) = (
         record(&identity, u64::MAX / 2, ""),
-        Directory::new(&identity),
+        Directory::new(&identity, Acquaintances::default()),
     );
-    assert!(other.learn(&earlier));
-    assert!(!other.learn(&own.issue(Record::default())));
-    own.learn(&earlier);
-    assert!(other.learn(&own.issue(Record::default())));
+    assert!(other.learn(RELAY, &earlier));
+    assert!(!other.learn(RELAY, &own.issue(Record::default())));
+    own.learn(RELAY, &earlier);
+    assert!(other.learn(RELAY, &own.issue(Record::default())));
 }
 
 #[tokio::test(start_paused = true)]
@@ -64,7 +67,7 @@ async fn passing_a_record_on_does_not_prolong_it_but_a_renewal_does() {
     let [dead, live, first, second] = [(); 4].map(|()| directory());
     let copy = |from: &Directory, to: &Directory| {
         let records = from.select(usize::MAX, |id, _| [dead.id, live.id].contains(&id));
-        records.iter().filter(|aged| to.learn(aged)).count()
+        records.iter().filter(|aged| to.learn(RELAY, aged)).count()
     };
     assert_eq!(copy(&dead, &first) + copy(&live, &first), 2);
     advance(LIFETIME / 2).await;
@@ -84,7 +87,7 @@ async fn a_copy_with_a_false_age_does_not_shut_out_the_true_one() {
         ..fresh.clone()
     };
     for copy in [&aged, &fresh, &aged] {
-        directory.learn(copy);
+        directory.learn(RELAY, copy);
     }
     advance(LIFETIME / 2).await;
     assert!(directory.version(author.id()).is_some());
@@ -93,13 +96,37 @@ async fn a_copy_with_a_false_age_does_not_shut_out_the_true_one() {
 #[tokio::test(start_paused = true)]
 async fn a_flood_of_new_keys_displaces_no_earlier_node() {
     let (directory, early) = (directory(), Identity::generate());
-    directory.learn(&record(&early, 1, ""));
+    directory.learn(RELAY, &record(&early, 1, ""));
     advance(Duration::from_secs(1)).await;
     for _ in 0..MAX_RECORDS + 50 {
-        directory.learn(&record(&Identity::generate(), 1, ""));
+        directory.learn(RELAY, &record(&Identity::generate(), 1, ""));
     }
     let members = directory.members_of(SwarmId::DIRECTORY);
     assert!(members.len() == MAX_RECORDS && members.contains_key(&early.id()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_directory_takes_known_and_live_nodes_in_place_of_hearsay() {
+    let (directory, [friend, live, next]) = (directory(), [(); 3].map(|()| Identity::generate()));
+    let friends_id = friend.id();
+    directory.known.define(move |peer| peer == friends_id);
+    for _ in 0..MAX_RECORDS {
+        directory.learn(RELAY, &record(&Identity::generate(), 1, ""));
+    }
+    advance(SECOND).await;
+    assert!(directory.learn(RELAY, &record(&friend, 1, "")));
+    for newcomer in [&live, &next] {
+        assert!(!directory.learn(RELAY, &record(newcomer, 1, "")));
+        assert!(directory.learn(newcomer.id(), &record(newcomer, 1, "")));
+        directory.vouch_for(newcomer.id());
+    }
+    let members = directory.members_of(SwarmId::DIRECTORY);
+    assert_eq!(members.len(), MAX_RECORDS);
+    assert!(
+        [friend, live, next]
+            .iter()
+            .all(|it| members.contains_key(&it.id()))
+    );
 }
 
 fn key(number: u64) -> PeerId {

@@ -6,6 +6,7 @@
 #[cfg(test)]
 pub mod fuzz;
 mod outbox;
+mod pace;
 mod recruiter;
 mod seat;
 mod signed;
@@ -31,6 +32,8 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::outbox::{MAX_BATCH, Outbox, Pushed};
+pub use self::pace::cost;
+use self::pace::{Pace, Turn};
 pub use self::recruiter::Members;
 pub use self::seat::Purpose;
 use self::seat::Seat;
@@ -60,6 +63,7 @@ pub struct Gossip {
     transport: Arc<Transport>,
     seats: Mutex<HashMap<SwarmId, Weak<Seat>>>,
     outbox: Mutex<Outbox>,
+    pub pace: Pace,
     /// Signalled when a queue has shrunk.
     taken: Notify,
     stop: CancellationToken,
@@ -97,6 +101,7 @@ impl Gossip {
             transport,
             seats: Mutex::default(),
             outbox: Mutex::default(),
+            pace: Pace::default(),
             taken: Notify::new(),
             stop: stop.clone(),
         };
@@ -174,7 +179,7 @@ impl Gossip {
         let pushed = self
             .outbox
             .lock()
-            .push(Instant::now(), to, is_neighbour, frame);
+            .push(Instant::now(), to, is_neighbour, swarm, frame);
         match pushed {
             Pushed::First => drop(self.spawn(self.clone().drain(to))),
             Pushed::Behind => {}
@@ -201,15 +206,27 @@ impl Gossip {
         }
     }
 
-    async fn receive(self: &Arc<Self>, from: PeerId, mut batch: &[u8]) -> Result<(), Problem> {
+    async fn receive(
+        self: &Arc<Self>,
+        from: PeerId,
+        mut batch: &[u8],
+        turn: &Turn<'_>,
+    ) -> Result<(), Problem> {
+        turn.spend(cost::FRAME + cost::of_bytes(batch.len()));
         let (mut touched, mut count) = (HashMap::new(), 0);
         while !batch.is_empty() {
             let frame: Frame<'_>;
             (frame, batch) = postcard::take_from_bytes(batch).map_err(|_| wire::malformed())?;
             let seat = self.seats.lock().get(&frame.swarm).and_then(Weak::upgrade);
+            turn.spend(match frame.swarm {
+                SwarmId::DIRECTORY => cost::RECORD,
+                _ => cost::FRAME,
+            });
             match seat {
                 Some(seat) => {
-                    seat.receive(from, frame.message);
+                    if seat.receive(from, frame.message) == Some(Verdict::Invalid) {
+                        turn.spend(cost::FORGERY);
+                    }
                     touched.insert(frame.swarm, seat);
                 }
                 None if frame.message.is_empty() => {}
@@ -236,8 +253,9 @@ pub async fn accept(
     let Caller::Peer(from) = caller else {
         return Err(Problem::bad_request("only other nodes send gossip"));
     };
+    let turn = bridge.gossip.pace.turn(from).await?;
     let batch = body::read_request(content, MAX_BATCH).await?;
-    bridge.gossip.receive(from, &batch).await
+    bridge.gossip.receive(from, &batch, &turn).await
 }
 
 /// Sleeps for ever if there is no deadline.

@@ -1,4 +1,4 @@
-//! The frames that wait for each peer.
+//! The frames that wait for each peer. Its swarms take turns, so a flood in one delays no other.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use super::SwarmId;
 use crate::identity::PeerId;
 
 /// The most that one exchange carries, and the backlog at which senders are held back.
@@ -14,6 +15,8 @@ const MAX_BYTES_FOR_ONE: usize = 16 << 20;
 /// Others are sent only greetings and refusals, and must not use up the neighbours' room.
 const MAX_BYTES_FOR_STRANGER: usize = 32 << 10;
 const MAX_BYTES: usize = 128 << 20;
+/// A swarm with less than this waiting is not the cause of a full queue, and may still add to it.
+const MODEST: usize = 16 << 10;
 /// Past this many queues, only neighbours get one. The swarms bound how many those are.
 const MAX_PEERS: usize = 1024;
 /// What the queue spends on a frame besides its bytes.
@@ -21,12 +24,51 @@ const OVERHEAD: usize = 64;
 /// A peer that has not answered for this long may be dead, and holds nobody back.
 const STALLED_AFTER: Duration = Duration::from_secs(2);
 
-struct Queue {
+#[derive(Default)]
+struct Lane {
     frames: VecDeque<Bytes>,
+    bytes: usize,
+}
+
+struct Queue {
+    lanes: HashMap<SwarmId, Lane>,
+    /// The keys of `lanes`, in the order in which they are served.
+    turns: VecDeque<SwarmId>,
     bytes: usize,
     taken_at: Instant,
     /// Whether any frame was for a neighbour. A peer may be one in only some swarms.
     for_neighbour: bool,
+}
+
+impl Queue {
+    fn waiting_in(&self, swarm: SwarmId) -> usize {
+        self.lanes.get(&swarm).map_or(0, |lane| lane.bytes)
+    }
+
+    fn push(&mut self, swarm: SwarmId, frame: Bytes) {
+        let lane = self.lanes.entry(swarm).or_default();
+        if lane.frames.is_empty() {
+            self.turns.push_back(swarm);
+        }
+        lane.bytes += frame.len() + OVERHEAD;
+        self.bytes += frame.len() + OVERHEAD;
+        lane.frames.push_back(frame);
+    }
+
+    /// The frame whose turn it is, if it fits in `room`.
+    fn pop(&mut self, room: usize) -> Option<Bytes> {
+        let swarm = *self.turns.front()?;
+        let lane = self.lanes.get_mut(&swarm)?;
+        let frame = lane.frames.pop_front_if(|it| it.len() <= room)?;
+        lane.bytes -= frame.len() + OVERHEAD;
+        self.bytes -= frame.len() + OVERHEAD;
+        self.turns.pop_front();
+        match lane.frames.is_empty() {
+            true => drop(self.lanes.remove(&swarm)),
+            false => self.turns.push_back(swarm),
+        }
+        Some(frame)
+    }
 }
 
 /// A peer has a queue for as long as a task is sending to it.
@@ -45,7 +87,14 @@ pub enum Pushed {
 }
 
 impl Outbox {
-    pub fn push(&mut self, now: Instant, to: PeerId, is_neighbour: bool, frame: Bytes) -> Pushed {
+    pub fn push(
+        &mut self,
+        now: Instant,
+        to: PeerId,
+        is_neighbour: bool,
+        swarm: SwarmId,
+        frame: Bytes,
+    ) -> Pushed {
         let size = frame.len() + OVERHEAD;
         let (outcome, fits) = match self.queues.get(&to) {
             None => (Pushed::First, is_neighbour || self.queues.len() < MAX_PEERS),
@@ -60,21 +109,22 @@ impl Outbox {
                 } else {
                     MAX_BYTES_FOR_ONE
                 };
-                (Pushed::Behind, queue.bytes < most)
+                let is_modest = is_neighbour && queue.waiting_in(swarm) < MODEST;
+                (Pushed::Behind, queue.bytes < most || is_modest)
             }
         };
         if !fits {
             return Pushed::Dropped;
         }
         let queue = self.queues.entry(to).or_insert(Queue {
-            frames: VecDeque::new(),
+            lanes: HashMap::new(),
+            turns: VecDeque::new(),
             bytes: 0,
             taken_at: now,
             for_neighbour: false,
         });
         queue.for_neighbour |= is_neighbour;
-        queue.frames.push_back(frame);
-        queue.bytes += size;
+        queue.push(swarm, frame);
         self.bytes += size;
         outcome
     }
@@ -83,11 +133,8 @@ impl Outbox {
     pub fn take(&mut self, now: Instant, to: PeerId) -> Option<Bytes> {
         let queue = self.queues.get_mut(&to)?;
         let mut batch = Vec::new();
-        while let Some(frame) =
-            (queue.frames).pop_front_if(|it| batch.len() + it.len() <= MAX_BATCH)
-        {
+        while let Some(frame) = queue.pop(MAX_BATCH - batch.len()) {
             batch.extend_from_slice(&frame);
-            queue.bytes -= frame.len() + OVERHEAD;
             self.bytes -= frame.len() + OVERHEAD;
         }
         queue.taken_at = now;
@@ -102,9 +149,12 @@ impl Outbox {
         self.bytes -= self.queues.remove(&to).map_or(0, |queue| queue.bytes);
     }
 
-    /// If `peer` has a backlog that is moving, the time at which it would count as stalled.
-    pub fn holds_back_until(&self, now: Instant, peer: PeerId) -> Option<Instant> {
-        let queue = self.queues.get(&peer).filter(|it| it.bytes >= MAX_BATCH)?;
+    /// If `peer` has a backlog in `swarm` and is reading, when it would count as stalled.
+    pub fn holds_back_until(&self, now: Instant, peer: PeerId, swarm: SwarmId) -> Option<Instant> {
+        let queue = self
+            .queues
+            .get(&peer)
+            .filter(|it| it.waiting_in(swarm) >= MAX_BATCH)?;
         Some(queue.taken_at + STALLED_AFTER).filter(|until| *until > now)
     }
 }
@@ -113,18 +163,31 @@ impl Outbox {
 mod tests {
     use super::*;
 
+    const SWARM: SwarmId = SwarmId([1; 32]);
+
+    #[test]
+    fn a_flood_in_one_swarm_neither_delays_nor_drops_another() {
+        let (mut outbox, now, peer) = (Outbox::default(), Instant::now(), PeerId([1; 32]));
+        let (flood, quiet) = (Bytes::from(vec![0; 64 << 10]), SwarmId::DIRECTORY);
+        while outbox.push(now, peer, true, SWARM, flood.clone()) != Pushed::Dropped {}
+        let pushed = outbox.push(now, peer, true, quiet, "\x01".into());
+        assert_eq!(pushed, Pushed::Behind);
+        assert_eq!(outbox.holds_back_until(now, peer, quiet), None);
+        assert!(outbox.take(now, peer).unwrap().contains(&1));
+    }
+
     #[test]
     fn a_backlog_holds_back_then_stalls_then_overflows_and_keeps_its_order() {
         let (mut outbox, now, peer) = (Outbox::default(), Instant::now(), PeerId([1; 32]));
         let frame = |number: usize| Bytes::from(vec![number as u8; MAX_BATCH / 4]);
-        assert_eq!(outbox.push(now, peer, true, frame(0)), Pushed::First);
-        assert_eq!(outbox.holds_back_until(now, peer), None);
+        assert_eq!(outbox.push(now, peer, true, SWARM, frame(0)), Pushed::First);
+        assert_eq!(outbox.holds_back_until(now, peer, SWARM), None);
 
-        let kept =
-            (1..).find(|&number| outbox.push(now, peer, true, frame(number)) == Pushed::Dropped);
+        let kept = (1..)
+            .find(|&number| outbox.push(now, peer, true, SWARM, frame(number)) == Pushed::Dropped);
         assert_eq!(kept, Some(MAX_BYTES_FOR_ONE / (MAX_BATCH / 4)));
-        let stalled_at = outbox.holds_back_until(now, peer).unwrap();
-        assert_eq!(outbox.holds_back_until(stalled_at, peer), None);
+        let stalled_at = outbox.holds_back_until(now, peer, SWARM).unwrap();
+        assert_eq!(outbox.holds_back_until(stalled_at, peer, SWARM), None);
 
         let sent: Vec<_> = std::iter::from_fn(|| outbox.take(now, peer)).collect();
         assert!(sent.iter().all(|batch| batch.len() == MAX_BATCH));
@@ -137,11 +200,11 @@ mod tests {
         let (mut outbox, now) = (Outbox::default(), Instant::now());
         let frame = Bytes::from(vec![0; 64 << 10]);
         for stranger in (0..MAX_PEERS).map(|_| PeerId(rand::random())) {
-            while outbox.push(now, stranger, false, frame.clone()) != Pushed::Dropped {}
+            while outbox.push(now, stranger, false, SWARM, frame.clone()) != Pushed::Dropped {}
         }
         let neighbour = PeerId([1; 32]);
         for is_neighbour in [true, false].repeat(100) {
-            let pushed = outbox.push(now, neighbour, is_neighbour, frame.clone());
+            let pushed = outbox.push(now, neighbour, is_neighbour, SWARM, frame.clone());
             assert_ne!(pushed, Pushed::Dropped);
         }
     }
@@ -154,6 +217,7 @@ mod tests {
                 Instant::now(),
                 PeerId(rand::random()),
                 is_neighbour,
+                SWARM,
                 "frame".into(),
             )
         };

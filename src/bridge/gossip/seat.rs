@@ -16,8 +16,8 @@ use crate::identity::PeerId;
 
 /// What a swarm is for.
 pub trait Purpose: Send + Sync {
-    /// Called before a payload is delivered or passed on.
-    fn judge(&self, content: &[u8]) -> Verdict;
+    /// Called before a payload that `from` has brought is delivered or passed on.
+    fn judge(&self, from: PeerId, content: &[u8]) -> Verdict;
     /// Takes a payload that was judged fresh.
     fn deliver(&self, content: &[u8]);
     fn members(&self) -> Members;
@@ -85,7 +85,7 @@ impl Seat {
         }
     }
 
-    /// Waits while a neighbour other than `except` has a backlog.
+    /// Waits while a neighbour other than `except` has a backlog in this swarm.
     pub async fn room(&self, except: Option<PeerId>) {
         while let (taken, Some(until)) = (self.gossip.taken.notified(), self.held_until(except)) {
             let _ = timeout_at(until, taken).await;
@@ -97,13 +97,16 @@ impl Seat {
         let outbox = self.gossip.outbox.lock();
         let others = neighbours.iter().filter(|peer| Some(**peer) != except);
         others
-            .filter_map(|peer| outbox.holds_back_until(now, *peer))
+            .filter_map(|peer| outbox.holds_back_until(now, *peer, self.id))
             .min()
     }
 
-    pub(super) fn receive(&self, from: PeerId, message: &[u8]) {
-        let judge = |content: &[u8]| self.purpose.judge(content);
+    /// Gives the verdict, if the message was a payload.
+    pub(super) fn receive(&self, from: PeerId, message: &[u8]) -> Option<Verdict> {
+        let mut verdict = None;
+        let judge = |content: &[u8]| *verdict.insert(self.purpose.judge(from, content));
         self.with(|state, now| state.swarm.receive(now, from, message, judge));
+        verdict
     }
 
     pub(super) fn lose(&self, peer: PeerId) {

@@ -42,13 +42,13 @@ impl Claim {
         } else if let Some(reading) = inbox.spool.read(id, size)? {
             self.stream(reading)
         } else {
-            tracing::error!(sender = %label.sender, "a message's file is missing or short");
+            tracing::error!(sender = %label.sender(), "a message's file is missing or short");
             self.lease = None;
             return self.settle().await.map(|()| None);
         };
         Ok(Some(Delivery {
             id,
-            sender: label.sender,
+            sender: label.sender(),
             size,
             body,
         }))

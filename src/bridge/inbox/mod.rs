@@ -19,11 +19,12 @@ use http_body::Body as _;
 use tokio::time::{Instant, timeout_at};
 
 use self::claim::Claim;
-use self::queues::{Queues, Watch};
-use self::quota::{Charge, Quota, Room};
+use self::queues::{MAX_CHANNELS, Queues, Watch};
+use self::quota::{Charge, MAX_MESSAGES, Quota, Room};
 use self::spool::Spool;
 use self::table::Label;
 pub use self::table::{Filter, Waiting};
+use super::share::Holder;
 use crate::identity::PeerId;
 use crate::store::{Database, StoreError};
 use crate::transport::Receipt;
@@ -52,8 +53,7 @@ pub struct Inbox {
 
 /// A message on its way in.
 pub struct Arrival<'a> {
-    pub sender: PeerId,
-    pub stranger: bool,
+    pub sender: Holder,
     pub channel: &'a str,
     pub receipt: Option<Receipt>,
     /// Whether to wait for room, for a sender that cannot be told of a refusal.
@@ -79,7 +79,7 @@ impl Inbox {
         let mut cursor = Some(0);
         while let Some(labels) = next_page(&database, &Filter::default(), &mut cursor).await? {
             for label in labels {
-                queues.offer(&label.channel, label.id);
+                queues.restore(&label.channel, label.id, label.charge.sender);
                 quota.count(label.charge);
                 spooled.extend(label.spooled.then_some(label.id));
                 last_id = label.id;
@@ -100,7 +100,7 @@ impl Inbox {
         let size = content.size_hint().exact();
         let charge = Charge {
             size: size.ok_or_else(|| Problem::bad_request("a message must state its length"))?,
-            stranger: arrival.stranger,
+            sender: arrival.sender,
         };
         let (room, _channel) = match self.make_room(&arrival, charge).await {
             Ok(reserved) => reserved,
@@ -119,7 +119,6 @@ impl Inbox {
             let label = Label {
                 id: self.next_id(),
                 channel: arrival.channel.to_owned(),
-                sender: arrival.sender,
                 charge,
                 spooled: draft.is_some(),
             };
@@ -150,19 +149,27 @@ impl Inbox {
         arrival: &Arrival<'a>,
         charge: Charge,
     ) -> Result<(Room, Watch<'a>), Problem> {
-        let largest = self.quota.largest(charge.stranger);
+        let largest = self.quota.largest(charge.sender.stranger);
         if charge.size > largest {
             return Err(Problem::too_large(largest as usize));
         }
-        let Some(channel) = self.queues.reserve(arrival.channel, charge.stranger) else {
-            return Err(Problem::busy("the peer's inbox has too many channels"));
+        let Some(channel) = self.queues.reserve(arrival.channel, charge.sender) else {
+            return Err(Problem::busy(format_args!(
+                "the peer's inbox has too many channels: this node has had its share of {MAX_CHANNELS}"
+            )));
         };
         loop {
             let freed = self.quota.freed.notified();
             match self.quota.reserve(charge) {
                 Some(room) => return Ok((room, channel)),
                 None if arrival.patient => freed.await,
-                None => return Err(Problem::busy("the peer's inbox is full")),
+                None => {
+                    return Err(Problem::busy(format_args!(
+                        "the peer's inbox is full: this node has had its share of {} bytes \
+                         and {MAX_MESSAGES} messages",
+                        self.quota.max_bytes
+                    )));
+                }
             }
         }
     }
@@ -171,7 +178,7 @@ impl Inbox {
         let Some(receipt) = arrival.receipt else {
             return Ok(false);
         };
-        let sender = arrival.sender;
+        let sender = arrival.sender.peer;
         self.database
             .with(|db| table::was_stored(db, sender, receipt))
             .await
@@ -240,10 +247,10 @@ impl Inbox {
         let mut cursor = Some(0);
         while let Some(labels) = next_page(&self.database, filter, &mut cursor).await? {
             for label in labels {
-                let key = (label.channel.clone(), label.sender);
+                let key = (label.channel.clone(), label.sender());
                 let group = groups.entry(key).or_insert_with(|| Waiting {
-                    channel: label.channel,
-                    sender: label.sender,
+                    sender: label.sender(),
+                    channel: label.channel.clone(),
                     messages: 0,
                     bytes: 0,
                     oldest: DateTime::from_timestamp_micros(label.id).unwrap_or_default(),

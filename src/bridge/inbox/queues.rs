@@ -8,12 +8,22 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::{MessageId, quota};
+use super::MessageId;
+use crate::bridge::share::{Holder, Ledger, share};
+use crate::identity::PeerId;
 
-const MAX_CHANNELS: u64 = 1024;
+pub const MAX_CHANNELS: u64 = 1024;
+
+/// Stands for the local readers, whose waiting keeps a channel in being too.
+const READERS: Holder = Holder {
+    peer: PeerId([0; 32]),
+    stranger: false,
+};
 
 #[derive(Default)]
 struct Channel {
+    /// The sender that it counts against: the first to use it.
+    opener: Option<Holder>,
     ready: BTreeSet<MessageId>,
     leased: HashMap<MessageId, Instant>,
     expiries: BTreeSet<(Instant, MessageId)>,
@@ -40,13 +50,32 @@ pub struct Queues(Mutex<HashMap<String, Channel>>);
 
 impl Queues {
     /// Keeps a channel in being for a message on its way in, unless there would be too many.
-    pub fn reserve<'a>(&'a self, channel: &'a str, stranger: bool) -> Option<Watch<'a>> {
+    pub fn reserve<'a>(&'a self, channel: &'a str, sender: Holder) -> Option<Watch<'a>> {
+        (channel.is_empty() || self.has_room(channel, sender)).then(|| {
+            let watch = self.watch(channel);
+            self.edit(channel, |it| it.opener = it.opener.or(Some(sender)));
+            watch
+        })
+    }
+
+    fn has_room(&self, channel: &str, sender: Holder) -> bool {
         let channels = self.0.lock();
-        let fits = channel.is_empty()
-            || channels.contains_key(channel)
-            || (channels.len() as u64) < quota::share(MAX_CHANNELS, stranger);
-        drop(channels);
-        fits.then(|| self.watch(channel))
+        let is_roomy = (channels.len() as u64) < share(MAX_CHANNELS, true) / 2;
+        is_roomy || channels.contains_key(channel) || {
+            let mut ledger = Ledger::new(MAX_CHANNELS);
+            for it in channels.values() {
+                ledger.add(it.opener.unwrap_or(READERS), 1);
+            }
+            ledger.admits(sender, 1)
+        }
+    }
+
+    /// Takes in a message that was stored before the node started.
+    pub fn restore(&self, channel: &str, id: MessageId, sender: Holder) {
+        self.edit(channel, |channel| {
+            channel.opener.get_or_insert(sender);
+            channel.offer(id);
+        });
     }
 
     /// Makes a leased message ready again. False if it has no lease.

@@ -1,34 +1,29 @@
-//! How much the inbox may hold, and how much of that is open to strangers.
+//! How much the inbox may hold, and how much of that each sender may.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-const MAX_MESSAGES: u64 = 1_000_000;
+use crate::bridge::share::{Holder, Ledger, share};
 
-/// Keys cost nothing to make, so all strangers together get only this much of any limit.
-pub fn share(limit: u64, stranger: bool) -> u64 {
-    if stranger { limit - limit / 4 } else { limit }
-}
+pub const MAX_MESSAGES: u64 = 1_000_000;
 
 /// What one message counts for.
 #[derive(Clone, Copy)]
 pub struct Charge {
     pub size: u64,
-    pub stranger: bool,
+    pub sender: Holder,
 }
 
-#[derive(Clone, Copy, Default)]
 struct Usage {
-    bytes: u64,
-    messages: u64,
+    bytes: Ledger,
+    messages: Ledger,
 }
 
 pub struct Quota {
-    max_bytes: u64,
-    /// Everyone's, then the strangers' alone.
-    usage: Mutex<[Usage; 2]>,
+    pub max_bytes: u64,
+    usage: Mutex<Usage>,
     pub freed: Notify,
 }
 
@@ -40,9 +35,13 @@ pub struct Room {
 
 impl Quota {
     pub fn new(max_bytes: u64) -> Arc<Self> {
+        let usage = Usage {
+            bytes: Ledger::new(max_bytes),
+            messages: Ledger::new(MAX_MESSAGES),
+        };
         Arc::new(Self {
             max_bytes,
-            usage: Mutex::default(),
+            usage: Mutex::new(usage),
             freed: Notify::new(),
         })
     }
@@ -54,19 +53,14 @@ impl Quota {
 
     /// Messages and bytes.
     pub fn used(&self) -> (u64, u64) {
-        let [all, _] = *self.usage.lock();
-        (all.messages, all.bytes)
+        let usage = self.usage.lock();
+        (usage.messages.total(), usage.bytes.total())
     }
 
     pub fn reserve(self: &Arc<Self>, charge: Charge) -> Option<Room> {
-        let mut usage = self.usage.lock();
-        let fits = |(used, stranger): (&Usage, bool)| {
-            used.bytes + charge.size <= share(self.max_bytes, stranger)
-                && used.messages < share(MAX_MESSAGES, stranger)
-        };
-        let counted = charge.counted_in(&mut usage);
-        counted.iter().zip([false, true]).all(fits).then(|| {
-            charge.add_to(counted);
+        let (mut usage, Charge { size, sender }) = (self.usage.lock(), charge);
+        (usage.bytes.admits(sender, size) && usage.messages.admits(sender, 1)).then(|| {
+            usage.add(charge);
             Room {
                 quota: self.clone(),
                 charge: Some(charge),
@@ -76,28 +70,21 @@ impl Quota {
 
     /// Counts a message that is already stored, whether or not it fits.
     pub fn count(&self, charge: Charge) {
-        charge.add_to(charge.counted_in(&mut self.usage.lock()));
+        self.usage.lock().add(charge);
     }
 
-    pub fn release(&self, charge: Charge) {
-        for used in charge.counted_in(&mut self.usage.lock()) {
-            used.bytes -= charge.size;
-            used.messages -= 1;
-        }
+    pub fn release(&self, Charge { size, sender }: Charge) {
+        let mut usage = self.usage.lock();
+        usage.bytes.remove(sender, size);
+        usage.messages.remove(sender, 1);
         self.freed.notify_waiters();
     }
 }
 
-impl Charge {
-    fn counted_in(self, usage: &mut [Usage; 2]) -> &mut [Usage] {
-        &mut usage[..=usize::from(self.stranger)]
-    }
-
-    fn add_to(self, usage: &mut [Usage]) {
-        for used in usage {
-            used.bytes += self.size;
-            used.messages += 1;
-        }
+impl Usage {
+    fn add(&mut self, Charge { size, sender }: Charge) {
+        self.bytes.add(sender, size);
+        self.messages.add(sender, 1);
     }
 }
 

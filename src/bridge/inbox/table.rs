@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::MessageId;
 use super::quota::Charge;
+use crate::bridge::share::Holder;
 use crate::identity::PeerId;
 use crate::transport::Receipt;
 
@@ -17,7 +18,6 @@ const MAX_RECEIPTS: i64 = 100_000;
 pub struct Label {
     pub id: MessageId,
     pub channel: String,
-    pub sender: PeerId,
     pub charge: Charge,
     /// Whether the body is in a file.
     pub spooled: bool,
@@ -30,13 +30,19 @@ macro_rules! label_columns {
 }
 
 impl Label {
+    pub fn sender(&self) -> PeerId {
+        self.charge.sender.peer
+    }
+
     fn read(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.get(0)?,
             channel: row.get(1)?,
-            sender: PeerId(row.get(2)?),
             charge: Charge {
-                stranger: row.get(3)?,
+                sender: Holder {
+                    peer: PeerId(row.get(2)?),
+                    stranger: row.get(3)?,
+                },
                 size: row.get(4)?,
             },
             spooled: row.get(5)?,
@@ -82,7 +88,7 @@ pub fn scan(
         .collect::<Result<_>>()?;
     let resume = labels.get(limit - 1).map(|last| last.id);
     labels.retain(|label| {
-        filter.sender.is_none_or(|sender| sender == label.sender)
+        filter.sender.is_none_or(|sender| sender == label.sender())
             && filter
                 .channel
                 .as_ref()
@@ -105,19 +111,19 @@ pub fn insert(
                 "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4)
                  ON CONFLICT DO UPDATE SET sequence = ?3, stored_at = ?4 WHERE sequence < ?3",
             )?
-            .execute((label.sender.0, receipt.lane, receipt.sequence, label.id))?;
+            .execute((label.sender().0, receipt.lane, receipt.sequence, label.id))?;
         if advanced == 0 {
             return Ok(false);
         }
     }
-    let Charge { size, stranger } = label.charge;
+    let Charge { size, sender } = label.charge;
     transaction
         .prepare_cached("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)")?
         .execute((
             label.id,
             &label.channel,
-            label.sender.0,
-            stranger,
+            sender.peer.0,
+            sender.stranger,
             size,
             body,
         ))?;

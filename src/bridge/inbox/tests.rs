@@ -13,8 +13,10 @@ async fn open(folder: &TempDir, max_bytes: u64) -> Arc<Inbox> {
 
 fn arrival(stranger: bool, sequence: Option<i64>) -> Arrival<'static> {
     Arrival {
-        sender: PeerId([1; 32]),
-        stranger,
+        sender: Holder {
+            peer: PeerId([1; 32]),
+            stranger,
+        },
         channel: "",
         receipt: sequence.map(|sequence| Receipt { lane: 7, sequence }),
         patient: false,
@@ -71,11 +73,27 @@ async fn strangers_leave_room_and_the_count_survives_a_restart() {
     assert_eq!(outcomes, [None, None, None, full, None, full]);
 }
 
+#[test]
+fn empty_messages_are_limited_by_their_number() {
+    let quota = Quota::new(1 << 30);
+    let from = |number, stranger| Charge {
+        size: 0,
+        sender: Holder {
+            peer: PeerId([number; 32]),
+            stranger,
+        },
+    };
+    (1..750_000).for_each(|_| quota.count(from(1, true)));
+    assert!(quota.reserve(from(1, true)).is_none());
+    let _last = quota.reserve(from(2, true)).unwrap();
+    assert!(quota.reserve(from(3, true)).is_none() && quota.reserve(from(4, false)).is_some());
+}
+
 #[tokio::test]
 async fn messages_in_flight_together_do_not_share_the_last_channel() {
     let folder = TempDir::new().unwrap();
     let inbox = open(&folder, 1 << 30).await;
-    let names: Vec<_> = (1..768).map(|number| number.to_string()).collect();
+    let names: Vec<_> = (1..1024).map(|number| number.to_string()).collect();
     let _readers: Vec<_> = names.iter().map(|name| inbox.queues.watch(name)).collect();
     let put = |channel| {
         let arrival = Arrival {

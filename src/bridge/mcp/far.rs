@@ -25,12 +25,12 @@ pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
     let (uri, message) = (call.request.uri().clone(), call.request.body().clone());
     let (name, rest) = path::shift(&uri.path()[MCP_ROUTE.len()..]);
     let suffix = path::with_query_of(rest.to_owned(), &uri);
-    let is_post = call.request.method() == Method::POST;
+    let (caller, is_post) = (call.caller, call.request.method() == Method::POST);
     let served = async {
         check_target(call.request.method(), rest)?;
         serve(&bridge, &path::decode(name), suffix, call).await
     };
-    served.await.unwrap_or_else(|problem| {
+    let response = served.await.unwrap_or_else(|problem| {
         // An unknown service. A 404 would tell an MCP client that its session is over.
         let status = match problem.status {
             StatusCode::NOT_FOUND if is_post => StatusCode::OK,
@@ -38,7 +38,8 @@ pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
             other => other,
         };
         problem.with_status(status).into_rpc_for(&message)
-    })
+    });
+    bridge.load.meter(caller, response)
 }
 
 /// Refuses what no MCP client sends. Both ends check, since a peer's node may be any program.
@@ -87,7 +88,9 @@ async fn serve(
     let permitted = {
         let (bridge, service) = (bridge.clone(), service.clone());
         let (name, scope) = (name.to_owned(), Scope::Service(name.to_owned()));
+        let place = bridge.load.admit(caller)?;
         move || {
+            let _as_long_as_the_reply = &place;
             // Calls to a service that has since been withdrawn may finish under its last list.
             let current = bridge.services.get(&name).or_else(|| service.clone());
             let allow = current.as_ref().map(|service| &service.config.allow);
@@ -190,7 +193,9 @@ async fn relay_as_sent(
         (None, Some(id)) if body_only => {
             client.end_session(HeaderMap::from_iter([(MCP_SESSION, id.clone())]))
         }
-        (known, Some(id)) if known.as_ref() != Some(id) => sessions.record(from, name, id).await?,
+        (known, Some(id)) if known.as_ref() != Some(id) => {
+            sessions.record(bridge.known.holder(from), name, id).await?
+        }
         // A casual caller's session is ours, and needs no word from it.
         (None, _) if casual && is_notification && bare::wants_opening(status) => {
             return Ok(StatusCode::ACCEPTED.into_response());

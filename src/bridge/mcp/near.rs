@@ -16,9 +16,7 @@ use crate::web::{Problem, path};
 const NO_SESSION: HeaderValue = HeaderValue::from_static("sapwood-stateless");
 
 pub async fn handle(State(bridge): Ctx, call: Call) -> Response {
-    let message = call.request.body().clone();
-    let relayed = relay(&bridge, call).await;
-    relayed.unwrap_or_else(|problem| problem.into_rpc_for(&message))
+    call.answer(|call| relay(&bridge, call)).await
 }
 
 async fn relay(bridge: &Bridge, mut call: Call) -> Result<Response, Problem> {

@@ -12,6 +12,7 @@ use super::MAX_MESSAGE;
 use super::feed::Feed;
 use super::history::{History, Series};
 use crate::bridge::gossip::{Members, Purpose, Signed, SwarmId, Verdict};
+use crate::identity::PeerId;
 
 /// What a publisher signs.
 #[derive(Deserialize, Serialize)]
@@ -50,7 +51,7 @@ impl Audience {
 }
 
 impl Purpose for Audience {
-    fn judge(&self, content: &[u8]) -> Verdict {
+    fn judge(&self, _: PeerId, content: &[u8]) -> Verdict {
         match self.read(content) {
             Some((_, series, post)) if self.history.lock().contains(&series, post.number) => {
                 Verdict::Known

@@ -33,11 +33,13 @@ CREATE TABLE services (
 
 -- The MCP sessions that backends have opened, and for whom.
 CREATE TABLE mcp_sessions (
-    peer    BLOB NOT NULL,
-    service TEXT NOT NULL,
-    session BLOB NOT NULL,
+    peer     BLOB NOT NULL,
+    service  TEXT NOT NULL,
+    session  BLOB NOT NULL,
+    stranger INTEGER NOT NULL,
     UNIQUE (peer, service, session)
 ) STRICT;
+CREATE INDEX mcp_sessions_by_standing ON mcp_sessions (stranger DESC);
 
 -- What the operator has granted (1) or revoked (0). Either overrides an allow list.
 CREATE TABLE grants (

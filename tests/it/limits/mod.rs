@@ -1,5 +1,6 @@
 //! Each stated limit, and ten times the usual size, on a node that may not use much memory.
 
+mod bridge;
 mod cli;
 
 use crate::support::{MemoryCap, Node, Spec};

@@ -189,8 +189,10 @@ async fn children_are_capped_for_each_peer_and_in_all() {
     let stage = Stage::new();
     let far = node_running(&stage, &format!("{GREET}; read _")).await;
     let mut peers = Vec::new();
-    for _ in 0..4 {
-        peers.push(sapwood().dial(&far).start().await);
+    for name in ["a", "b", "c", "d"] {
+        let peer = sapwood().dial(&far).start().await;
+        far.name(name, &peer).await;
+        peers.push(peer);
     }
     converge(peers.iter().chain([&far])).await;
     let mut last = Vec::new();
@@ -289,6 +291,25 @@ async fn no_child_or_grandchild_outlives_the_node() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_daemon_that_a_child_starts_ends_with_its_session_or_the_node() {
+    let daemon = "env -i setsid sh -c 'echo $$ >> started; exec sleep 600' <&- >&- 2>&-";
+    let script = format!("trap '' TERM; ({daemon} &); {GREET}; read _");
+    for how in [None, Some(Signal::KILL), Some(Signal::TERM)] {
+        let stage = Stage::new();
+        let node = node_running(&stage, &script).await;
+        let opened = open_on(&node, &node).await;
+        let daemon = eventually("the daemon", async || stage.started().pop()).await;
+        assert!(is_running(daemon));
+        match how {
+            Some(how) => signal(node.process.pid() as i32, how),
+            None => end_on(&node, &node, &opened).await,
+        }
+        ended(daemon).await;
+    }
+}
+
 #[tokio::test]
 async fn a_clean_exit_waits_for_a_child_that_ignores_its_input() {
     let stage = Stage::new();
@@ -315,9 +336,11 @@ async fn a_child_gets_the_bridge_routes_only() {
     let (stage, mut node) = (Stage::new(), sapwood().start().await);
     assert_eq!(statuses(&node.url("")).await, [200, 200]);
 
-    // Once as a child, and once as an orphan.
+    // Once as a child, and once as an orphan that has left the group.
     let test = format!("{:?} --exact {NAME} >&2", std::env::current_exe().unwrap());
-    let script = format!("{test} && ( ({test} && echo orphan passed >&2) & ); {GREET}; read _");
+    let script = format!(
+        "{test} && ( (setsid -f sh -c 'sleep 0.2; {test} && echo orphan passed >&2') & ); {GREET}; read _"
+    );
     let mut service = stage.service_running(&script);
     service["service"] = json!(SERVICE);
     service["env"] = json!({"NODE_UNDER_TEST": node.url("")});

@@ -116,6 +116,13 @@ impl Node {
         }
     }
 
+    /// Gives `peer` an alias, after which it is no stranger here.
+    pub async fn name(&self, name: &str, peer: &Node) {
+        let alias = json!({"name": name, "peer": peer.id});
+        let reply = self.post("/aliases").json(&alias).fetch().await;
+        reply.assert_status(200);
+    }
+
     /// Publishes the backend's `/mcp` to every peer.
     pub async fn register(&self, service: &str, backend: &Backend) {
         self.register_with(json!({"service": service, "endpoint": backend.url("/mcp")}))

@@ -96,7 +96,9 @@ impl Routes {
             self.calls.retain(|_, call| !call.stream.is_closed());
         }
         if self.calls.len() >= MAX_CALLS {
-            return Err(Problem::busy("the server has too many open calls"));
+            return Err(Problem::busy(format_args!(
+                "the server has {MAX_CALLS} open calls, which is the limit"
+            )));
         }
         self.last_number += 1;
         let number = self.last_number;
