@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `crowd` | a minute, and room for 30 nodes |
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
-//! | `soak` | the same, and six minutes |
+//! | `soak::links` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping`, `iperf3` and libfaketime |
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `sandbox` (some) | Python 3.11; `scripts/test-sandbox` installs the clients and runs them |
@@ -17,6 +17,7 @@
 //! | `platform` (some) | What `scripts/test-platform`, `test-models` and `test-postgres` install; libfaketime |
 //! | `console::browser` | Chromium; `scripts/test-console` runs it |
 //! | `operating` (some) | root, `curl`, `promtool`, and what `scripts/test-sdks` installs |
+//! | `soak::parts` | 20 minutes, or `SAPWOOD_SOAK_SECS` |
 //! | `examples` | Python 3.11 |
 //! | `streams::slow` | two minutes |
 //! | `axl` | `AXL_BIN`: an AXL node |
