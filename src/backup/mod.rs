@@ -20,10 +20,14 @@ use tokio_util::io::{ReaderStream, SyncIoBridge};
 pub use self::restore::restore;
 pub use self::snapshot::Source;
 use crate::identity::PeerId;
+use crate::store;
 use crate::web::Problem;
 use crate::web::routing::{Router, raw};
 
 const FORMAT: u32 = 1;
+
+/// The folder of large messages, in the state folder and in the archive.
+const SPOOL: &str = "inbox";
 
 /// The archive's last file, so that one which is cut short has none.
 const MANIFEST: &str = "manifest.json";
@@ -49,7 +53,7 @@ pub fn routes(source: Source) -> Router {
 async fn stream(State(source): State<Arc<Source>>) -> Result<Response, Problem> {
     const BUFFER: usize = 256 << 10;
     let snapshot = source.snapshot().await;
-    let snapshot = snapshot.map_err(|error| Problem::internal(format_args!("{error:#}")))?;
+    let snapshot = snapshot.map_err(|error| store::fault(&error))?;
     let (reader, writer) = tokio::io::duplex(BUFFER);
     let writer = SyncIoBridge::new(writer);
     let writing = tokio::task::spawn_blocking(move || snapshot.write(writer));

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
-use std::io::ErrorKind::{QuotaExceeded, StorageFull};
 use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::{FORMAT, Hashing, MANIFEST, Manifest};
+use super::{FORMAT, Hashing, MANIFEST, Manifest, SPOOL};
 use crate::config::Config;
 use crate::identity::PeerId;
-use crate::store::{IDENTITY, StateDir};
+use crate::store::{IDENTITY, StateDir, is_lack_of_room};
 
 /// Gives the node's id and its state folder.
 pub fn restore(config: &Config, archive: impl Read) -> anyhow::Result<(PeerId, PathBuf)> {
@@ -31,9 +30,9 @@ pub fn restore(config: &Config, archive: impl Read) -> anyhow::Result<(PeerId, P
     let staging = staging.prefix("restore.").tempdir_in(&folder);
     let staging = staging.with_context(cannot_write)?;
     let id = unpack(archive, staging.path()).map_err(|error| {
-        match error.downcast_ref().map(io::Error::kind) {
-            Some(StorageFull | QuotaExceeded) => error.context(cannot_write()),
-            _ => error.context("this is not a whole Sapwood backup"),
+        match error.chain().any(is_lack_of_room) {
+            true => error.context(cannot_write()),
+            false => error.context("this is not a whole Sapwood backup"),
         }
     })?;
     if let Some(configured) = configured.map(|identity| identity.id()) {
@@ -54,7 +53,7 @@ pub fn restore(config: &Config, archive: impl Read) -> anyhow::Result<(PeerId, P
 }
 
 fn unpack(archive: impl Read, to: &Path) -> anyhow::Result<PeerId> {
-    fs::create_dir(to.join("inbox"))?;
+    fs::create_dir(to.join(SPOOL))?;
     let mut files = BTreeMap::new();
     for entry in tar::Archive::new(archive).entries()? {
         let entry = entry?;
@@ -68,7 +67,7 @@ fn unpack(archive: impl Read, to: &Path) -> anyhow::Result<PeerId> {
                 None => return Ok(manifest.public_key),
             }
         }
-        let file_name = name.strip_prefix("inbox/").unwrap_or(&name);
+        let file_name = name.strip_prefix(&format!("{SPOOL}/")).unwrap_or(&name);
         ensure!(!file_name.contains('/'), "it holds {name:?}");
         let mut options = File::options();
         let mut file = (options.write(true).create_new(true).mode(0o600)).open(to.join(&name))?;

@@ -11,14 +11,13 @@ use anyhow::Context;
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{FORMAT, Hashing, MANIFEST, Manifest};
+use super::{FORMAT, Hashing, MANIFEST, Manifest, SPOOL};
 use crate::config::Config;
 use crate::identity::Identity;
 use crate::store::{Database, ENCRYPTION_KEY, IDENTITY, OPERATOR_KEY, StateDir};
 use crate::web::jsonrpc;
 
 const DATABASES: [&str; 4] = ["node.db", "platform.db", "sandbox.db", "terminals.db"];
-const SPOOL: &str = "inbox";
 const STAGING: &str = "backup.partial";
 
 /// What is backed up. Whoever makes one must hold the state folder's lock.

@@ -35,7 +35,8 @@ pub async fn send(State(bridge): Ctx, request: Request) -> Result<Response, Prob
         let reason = body::read_reply(answer.into_body(), 64 << 10).await?;
         let problem = Problem::bad_gateway(jsonrpc::complaint(&reason));
         return Err(match status.as_u16() {
-            403 | 413 | 503 | 507 => problem.with_status(status),
+            403 | 413 | 503 => problem.with_status(status),
+            507 => Problem::new(status, "the peer's disk is full"),
             _ => problem,
         });
     }

@@ -13,6 +13,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use etcetera::base_strategy::{BaseStrategy, choose_native_strategy};
@@ -108,6 +109,8 @@ settings! {
     "chains" => chains: BTreeMap<ChainId, ChainConfig> = BTreeMap::new(),
     "max_concurrent_jobs" => max_concurrent_jobs: u16 = 256,
     "work_quota" => work_quota: u32 = 100_000,
+    "workflow_max_bytes" => workflow_max_bytes: u64 = 1 << 30,
+    "history_secs" => history_secs: u32 = 90 * 86_400,
     "rate_limit" => rate_limit: u32 = 120,
     "model" => model: Option<DefaultModel> = None,
     "providers" => providers: BTreeMap<Provider, Account> = BTreeMap::new(),
@@ -170,6 +173,11 @@ impl Config {
     /// The external A2A server, if there is one.
     pub fn a2a(&self) -> anyhow::Result<Option<Endpoint>> {
         sidecar(&self.a2a_addr, self.a2a_port)
+    }
+
+    /// How long the record of finished work is kept, unless that is for good.
+    pub fn history(&self) -> Option<Duration> {
+        Some(Duration::from_secs(self.history_secs.into())).filter(|it| !it.is_zero())
     }
 
     /// `bridge_addr` as a resolver takes it: AXL's files put an IPv6 address in brackets.

@@ -95,6 +95,7 @@ impl Log {
 
     /// Once it is committed.
     pub(super) fn announce(&self, platform: &Platform, owner: &Owner) {
+        platform.retention.note();
         let text = jsonrpc::raw(self);
         for owner in [Some(owner.key()), None] {
             platform.bus.publish(&topic(owner.as_deref()), text.get());

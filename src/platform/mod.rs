@@ -13,6 +13,7 @@ mod models;
 mod oauth;
 mod peers;
 mod rate_limit;
+mod retention;
 mod runs;
 mod scheduler;
 mod sessions;
@@ -66,6 +67,8 @@ struct Platform {
     relay: OnceCell<models::Relay>,
     a2a: a2a::Running,
     plans: workflows::Plans,
+    archive: workflows::archive::Archive,
+    retention: retention::Retention,
 }
 
 /// The state that every handler takes.
@@ -90,6 +93,8 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         memories: memory::Memories::default(),
         courier: wallets::Courier::default(),
         plans: workflows::Plans::default(),
+        archive: workflows::archive::Archive::default(),
+        retention: retention::Retention::default(),
         db,
         bus,
         locks,
@@ -98,6 +103,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     memory::start(&platform);
     wallets::start(&platform);
     scheduler::start(&platform);
+    retention::start(&platform);
     Ok(Part {
         class: Class::Platform,
         keys: Some(platform.clone()),

@@ -1,5 +1,6 @@
 //! What each call of a model used and cost: `/v1/usage`.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use axum::extract::State;
@@ -118,6 +119,61 @@ impl Event {
     }
 }
 
+/// Replaces a batch of the events whose ids are below `floor` by their sums, and gives its size.
+pub(super) async fn fold_some(platform: &Platform, floor: &str) -> Result<usize> {
+    const DAY: i64 = 86_400_000;
+    type Row = (
+        String,
+        Option<String>,
+        Option<String>,
+        String,
+        i64,
+        u64,
+        u64,
+        f64,
+    );
+    let take = "
+        DELETE FROM usage_events WHERE id IN (
+            SELECT id FROM usage_events WHERE id < $1 ORDER BY id LIMIT 50 FOR UPDATE SKIP LOCKED)
+        RETURNING owner, agent_id, session_id, initiator, created_at, input_tokens, output_tokens, cost";
+    let transaction = platform.db.begin().await?;
+    let events: Vec<Row> = transaction.all(take, &[&floor]).await?;
+    // In one order on every node, which keeps their transactions from deadlocking.
+    let mut days = BTreeMap::<_, (u64, u64, u64, f64)>::new();
+    for (owner, agent, session, initiator, at, input, output, cost) in &events {
+        let scopes = [
+            ("owner", Some(owner), "WHERE TRUE"),
+            ("agent_id", agent.as_ref(), "FROM agents WHERE id = $2"),
+            (
+                "session_id",
+                session.as_ref(),
+                "FROM sessions WHERE id = $2",
+            ),
+        ];
+        for (column, subject, if_there) in scopes {
+            let Some(subject) = subject else { continue };
+            let day = (column, if_there, subject, initiator, at - at % DAY);
+            let sums = days.entry(day).or_default();
+            *sums = (sums.0 + 1, sums.1 + input, sums.2 + output, sums.3 + cost);
+        }
+    }
+    for ((column, if_there, subject, initiator, day), (calls, input, output, cost)) in days {
+        let add = format!(
+            "INSERT INTO usage_days AS d (id, {column}, initiator, created_at, calls, input_tokens, output_tokens, cost)
+             SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), CAST($3 AS TEXT), CAST($4 AS BIGINT), CAST($5 AS BIGINT),
+                    CAST($6 AS BIGINT), CAST($7 AS BIGINT), CAST($8 AS DOUBLE PRECISION) {if_there}
+             ON CONFLICT (id) DO UPDATE SET calls = d.calls + $5, input_tokens = d.input_tokens + $6,
+                 output_tokens = d.output_tokens + $7, cost = d.cost + $8"
+        );
+        let id = format!("{day} {column} {subject:?} {initiator}");
+        let row: Params = &[
+            &id, subject, initiator, &day, &calls, &input, &output, &cost,
+        ];
+        transaction.execute(&add, row).await?;
+    }
+    transaction.commit().await.map(|()| events.len())
+}
+
 #[derive(Deserialize, JsonSchema)]
 struct Filter {
     from: Option<Time>,
@@ -188,15 +244,22 @@ async fn report(
         filter.to.as_ref().map(|it| ("created_at", "<=", it as _)),
         initiator.as_ref().map(|it| ("initiator", "=", it as _)),
     ];
-    let (mut rows, mut params) = ("usage_events WHERE TRUE".to_owned(), Vec::new());
+    let (mut condition, mut params) = ("TRUE".to_owned(), Vec::new());
     for (column, relation, value) in tests.into_iter().flatten() {
         params.push(value);
-        rows += &format!(" AND {column} {relation} ${}", params.len());
+        condition += &format!(" AND {column} {relation} ${}", params.len());
     }
+    let counted_once = scope.map_or("AND owner IS NOT NULL", |_| "");
+    // One statement, so that no event is folded between its two halves.
     let add = format!(
-        "SELECT count(*), CAST(coalesce(sum(input_tokens), 0) AS BIGINT),
+        "SELECT CAST(sum(calls) AS BIGINT), CAST(coalesce(sum(input_tokens), 0) AS BIGINT),
                 CAST(coalesce(sum(output_tokens), 0) AS BIGINT),
-                CAST(coalesce(sum(cost), 0) AS DOUBLE PRECISION) FROM {rows}"
+                CAST(coalesce(sum(cost), 0) AS DOUBLE PRECISION)
+         FROM (SELECT count(*) AS calls, sum(input_tokens) AS input_tokens,
+                      sum(output_tokens) AS output_tokens, sum(cost) AS cost
+               FROM usage_events WHERE {condition}
+               UNION ALL SELECT calls, input_tokens, output_tokens, cost
+               FROM usage_days WHERE {condition} {counted_once}) AS parts"
     );
     let totals = platform.db.all_long(&add, &params).await?.pop();
     let (call_count, input, output, cost): (u64, u64, u64, f64) = totals.unwrap_or_default();
@@ -204,7 +267,7 @@ async fn report(
     let (limit, offset, next) = (page.limit(), page.offset(), params.len() + 1);
     params.extend([&limit as &dyn Param, &offset]);
     let find = format!(
-        "SELECT details FROM {rows} ORDER BY id DESC LIMIT ${next} OFFSET ${}",
+        "SELECT details FROM usage_events WHERE {condition} ORDER BY id DESC LIMIT ${next} OFFSET ${}",
         next + 1
     );
     let events = platform.db.all_long(&find, &params).await?;

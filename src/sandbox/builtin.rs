@@ -25,7 +25,7 @@ pub fn install(sandbox: &Sandbox) -> Result<()> {
         let known = "SELECT count(*) FROM builtins WHERE service = ? AND digest = ?";
         if sandbox.storage.wait().number(known, entry)? == 0 {
             let loaded = bundle::load(sandbox, &files, Origin::Builtin);
-            loaded.map_err(|error| anyhow::anyhow!("cannot load a built-in file: {error}"))?;
+            loaded.map_err(|error| error.at("cannot load a built-in file"))?;
             sandbox
                 .storage
                 .wait()

@@ -240,7 +240,7 @@ impl Bundle<'_> {
             });
         }
         transaction.commit()?;
-        self.sandbox.bases.collect(&db)?;
+        self.sandbox.bases.collect(db)?;
         Ok(summary)
     }
 }

@@ -189,7 +189,7 @@ impl Sandbox {
         self.work(move |sandbox| {
             let db = sandbox.storage.wait();
             sandbox.delete_environment(&db, environment.id)?;
-            sandbox.bases.collect(&db)
+            sandbox.bases.collect(db)
         })
         .await
     }

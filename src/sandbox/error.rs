@@ -8,7 +8,7 @@ use http::{HeaderValue, StatusCode, header};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::store::StoreError;
+use crate::store::{self, StoreError};
 use crate::web::openapi::Operation;
 use crate::web::{Problem, json};
 
@@ -86,6 +86,7 @@ impl From<Problem> for Error {
             403 => "forbidden",
             404 => "not_found",
             400..500 => "invalid_request",
+            507 => "disk_full",
             _ => "internal_error",
         };
         Self::new(problem.status, code, problem.message)
@@ -112,10 +113,9 @@ impl From<rusqlite::Error> for Error {
 
 impl From<anyhow::Error> for Error {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| {
-            tracing::error!("a sandbox failed: {error:#}");
-            Problem::internal(format_args!("{error:#}")).into()
-        })
+        error
+            .downcast()
+            .unwrap_or_else(|error| store::fault(&error).into())
     }
 }
 

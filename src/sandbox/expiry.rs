@@ -1,9 +1,11 @@
-//! Freeing what expired environments hold. They are unreachable before this gets to them.
+//! Freeing what expired environments hold, and forgetting old runs. The environments are
+//! unreachable before this gets to them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rusqlite::Connection;
 use tokio::sync::Notify;
 
 use super::id::EnvironmentId;
@@ -14,7 +16,7 @@ use super::{Result, Sandbox};
 const BATCH: usize = 256;
 const AFTER_FAILURE: Duration = Duration::from_secs(30);
 
-/// When the next environment expires.
+/// When the next environment or run expires.
 #[derive(Default)]
 pub struct Alarm {
     due: Mutex<Option<Time>>,
@@ -67,5 +69,26 @@ fn sweep(sandbox: &Sandbox) -> Result<()> {
     if let Some(next) = db.one(sql, [], |row| row.get(0))? {
         sandbox.environments.alarm.set(next);
     }
-    sandbox.bases.collect(&db)
+    if let Some(history) = sandbox.history
+        && let Some(next) = forget_runs(&db, history)?
+    {
+        sandbox.environments.alarm.set(next);
+    }
+    sandbox.bases.collect(db)
+}
+
+/// Deletes a batch of those whose environments have gone, and says when to come back.
+fn forget_runs(db: &Connection, history: Duration) -> Result<Option<Time>> {
+    let now = Time::now();
+    // Runs are in the order of their ages, so this reads only the old ones.
+    let sql = "SELECT seq, created_at FROM runs WHERE created_at > ? ORDER BY seq LIMIT 1";
+    let young: Option<(i64, Time)> = db.one(sql, [Time(now.0 - history)], |row| row.try_into())?;
+    let sql = "DELETE FROM runs WHERE seq IN (
+        SELECT seq FROM runs WHERE seq < ?
+        AND NOT EXISTS (SELECT 1 FROM environments WHERE id = runs.environment) LIMIT ?)";
+    if db.run(sql, (young.map_or(i64::MAX, |(seq, _)| seq), BATCH))? == BATCH {
+        return Ok(Some(now));
+    }
+    // A little late, so that a sweep finds many.
+    Ok(young.map(|(_, created_at)| Time(created_at.0 + history + history / 16)))
 }

@@ -29,6 +29,7 @@ pub use self::assertions::fuzz;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
@@ -45,12 +46,17 @@ pub(crate) use self::limits::IMPORT_BYTES;
 pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
     let lazy = Arc::new(LazySandbox {
         file: context.state.path().join("sandbox.db"),
+        history: context.bridge.config().history(),
         stop: context.stop.clone(),
         opened: OnceCell::new(),
     });
     // Environments may have expired while the node was down.
-    if lazy.file.exists() {
-        lazy.get().await?;
+    if lazy.file.exists()
+        && let Err(error) = lazy.get().await
+        // The first call after there is room opens it.
+        && error.status != http::StatusCode::INSUFFICIENT_STORAGE
+    {
+        return Err(error.into());
     }
     Ok(Part {
         class: Class::Sandbox,
@@ -64,11 +70,14 @@ struct Sandbox {
     storage: Storage,
     bases: Bases,
     environments: Environments,
+    /// How long a run outlives its start, once its environment has gone.
+    history: Option<Duration>,
 }
 
 /// A node that never uses a sandbox has no database for them.
 struct LazySandbox {
     file: PathBuf,
+    history: Option<Duration>,
     stop: CancellationToken,
     opened: OnceCell<Arc<Sandbox>>,
 }
@@ -89,6 +98,7 @@ impl LazySandbox {
             storage: Storage::open(self.file.clone()).await?,
             bases: Bases::default(),
             environments: Environments::default(),
+            history: self.history,
         });
         sandbox.work(builtin::install).await?;
         tokio::spawn(

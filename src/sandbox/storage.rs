@@ -18,9 +18,6 @@ use crate::store::{Database, Held};
 
 const FORMAT: &[&str] = &[include_str!("format.sql")];
 
-/// Fewer free pages than this are left for the next rows.
-const SPARE_PAGES: i64 = 256;
-
 pub struct Storage {
     database: Database,
     /// Workers block on the database, whose checkpoints need a thread from the same pool.
@@ -130,19 +127,6 @@ pub fn check_name(name: &str) -> Result<()> {
         return Err(Error::invalid("name must not be empty"));
     }
     check_length("name", name, limits::NAME_BYTES)
-}
-
-pub fn can_shrink(db: &Connection) -> Result<bool> {
-    Ok(db.number("PRAGMA freelist_count", [])? > SPARE_PAGES)
-}
-
-/// Gives the space of deleted rows back to the system, if there is much. It waits for the disk.
-pub fn shrink(db: &Connection) -> Result<()> {
-    if can_shrink(db)? {
-        db.all("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-        db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
-    }
-    Ok(())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]

@@ -13,6 +13,7 @@ use super::service::Service;
 use super::storage::{self, Sql, Storage, Visibility};
 use super::{Error, Result, limits};
 use crate::access::Principal;
+use crate::store::Held;
 
 #[derive(Clone)]
 pub struct Template {
@@ -271,13 +272,13 @@ impl Bases {
     }
 
     /// Whether [`Self::collect`] has anything to do.
-    pub fn has_garbage(db: &Connection) -> Result<bool> {
-        Ok(!unused(db)?.is_empty() || storage::can_shrink(db)?)
+    pub fn has_garbage(db: &Held) -> Result<bool> {
+        Ok(!unused(db)?.is_empty() || db.can_shrink())
     }
 
     /// Deletes the retired templates that nothing uses any more.
-    pub fn collect(&self, db: &Connection) -> Result<()> {
-        for id in unused(db)? {
+    pub fn collect(&self, mut db: Held) -> Result<()> {
+        for id in unused(&db)? {
             db.run("DELETE FROM templates WHERE id = ?", [id])?;
             let base = self.peek(id);
             self.loaded
@@ -286,7 +287,8 @@ impl Bases {
                 .retain(|(recent, _)| *recent != id);
             drop(base);
         }
-        storage::shrink(db)
+        db.shrink();
+        Ok(())
     }
 }
 

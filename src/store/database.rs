@@ -1,53 +1,19 @@
-use std::cell::Cell;
+//! Sharing a database between the node's tasks and threads.
+
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use anyhow::{Context, ensure};
-use http::StatusCode;
-use rusqlite::{Connection, ErrorCode};
+use anyhow::Context;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::web::Problem;
-
-/// The bridge's database.
-pub const NODE_FORMAT: &[&str] = &[include_str!("migrations/1.sql")];
-
-/// The size of the write-ahead log, in pages, at which it is folded into the database.
-const CHECKPOINT_PAGES: i32 = 4096;
+use super::StoreError;
+use super::connection::{Connection, Log};
 
 /// The databases that this process has open.
 static OPEN: parking_lot::Mutex<Vec<(PathBuf, Weak<Mutex<Connection>>)>> =
     parking_lot::Mutex::new(Vec::new());
-
-thread_local! {
-    /// The log's size after the last commit on this thread. SQLite's hook takes no closure.
-    static LOG_PAGES: Cell<i32> = const { Cell::new(0) };
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("storage failed: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("storage failed: {0}")]
-    File(#[from] io::Error),
-}
-
-impl From<StoreError> for Problem {
-    fn from(error: StoreError) -> Self {
-        tracing::error!("{error}");
-        let full = match &error {
-            StoreError::Database(error) => error.sqlite_error_code() == Some(ErrorCode::DiskFull),
-            StoreError::File(error) => error.kind() == io::ErrorKind::StorageFull,
-        };
-        if full {
-            Self::new(StatusCode::INSUFFICIENT_STORAGE, error)
-        } else {
-            Self::internal(error)
-        }
-    }
-}
 
 /// One of the node's SQLite databases.
 ///
@@ -62,8 +28,8 @@ impl Database {
     /// changes.
     pub fn open(path: &Path, format: &[impl AsRef<str>]) -> anyhow::Result<Self> {
         let mut open = OPEN.lock();
-        let connection =
-            connect(path, format).with_context(|| format!("cannot open {}", path.display()))?;
+        let connection = Connection::open(path, format)
+            .with_context(|| format!("cannot open {}", path.display()))?;
         let connection = Arc::new(Mutex::new(connection));
         open.retain(|(_, connection)| connection.strong_count() > 0);
         open.push((resolved(path), Arc::downgrade(&connection)));
@@ -92,60 +58,87 @@ impl Database {
     /// Runs `work`, which must be short. Once it has started, it cannot be cancelled.
     pub async fn with<T>(
         &self,
-        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+        work: impl FnOnce(&mut rusqlite::Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         Ok(work(&mut *self.hold().await)?)
     }
 
     /// Runs `work` on a thread of its own. Other work on this database waits, but the node does not.
+    /// If it deletes much, the file shrinks.
     pub async fn with_long<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+        work: impl FnOnce(&mut rusqlite::Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let mut held = self.hold().await;
-        let outcome = tokio::task::spawn_blocking(move || work(&mut held)).await;
-        Ok(outcome.map_err(io::Error::from)??)
+        let outcome = tokio::task::spawn_blocking(move || {
+            let outcome = work(&mut held);
+            if held.connection().has_committed() {
+                held.shrink();
+            }
+            outcome
+        });
+        Ok(outcome.await.map_err(io::Error::from)??)
     }
 
     /// Keeps all other work out until the result is dropped.
     pub async fn hold(&self) -> Held {
-        Held(Some(self.0.clone().lock_owned().await))
+        let mut connection = self.0.clone().lock_owned().await;
+        connection.begin_use();
+        Held(Some(connection))
+    }
+
+    /// Refuses new work while the disk is full, which leaves the last of the room to work that is
+    /// under way, and to deletions.
+    pub async fn check_room(&self) -> Result<(), StoreError> {
+        match self.hold().await.connection().is_full() {
+            true => Err(StoreError::Full),
+            false => Ok(()),
+        }
     }
 }
 
 /// The connection, for one user at a time.
 pub struct Held(Option<OwnedMutexGuard<Connection>>);
 
-impl Deref for Held {
-    type Target = Connection;
-
-    fn deref(&self) -> &Connection {
+impl Held {
+    fn connection(&self) -> &Connection {
         self.0.as_ref().expect("taken only when dropped")
+    }
+
+    fn connection_mut(&mut self) -> &mut Connection {
+        self.0.as_mut().expect("taken only when dropped")
+    }
+
+    pub fn can_shrink(&self) -> bool {
+        self.connection().can_shrink()
+    }
+
+    /// Gives the space of deleted rows back to the system, if there is much. It waits for the disk.
+    pub fn shrink(&mut self) {
+        if self.can_shrink() {
+            self.connection_mut().fold(Log::Cut);
+        }
+    }
+}
+
+impl Deref for Held {
+    type Target = rusqlite::Connection;
+
+    fn deref(&self) -> &Self::Target {
+        &self.connection().sqlite
     }
 }
 
 impl DerefMut for Held {
-    fn deref_mut(&mut self) -> &mut Connection {
-        self.0.as_mut().expect("taken only when dropped")
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.connection_mut().sqlite
     }
 }
 
 impl Drop for Held {
     fn drop(&mut self) {
-        let Some(connection) = self.0.take() else {
-            return;
-        };
-        if !connection.is_autocommit()
-            && let Err(error) = connection.execute_batch("ROLLBACK")
-        {
-            tracing::error!("cannot roll back: {error}");
-        }
-        if LOG_PAGES.take() >= CHECKPOINT_PAGES {
-            tokio::task::spawn_blocking(move || {
-                if let Err(error) = checkpoint(&connection) {
-                    tracing::error!("cannot checkpoint the database: {error}");
-                }
-            });
+        if let Some(mut connection) = self.0.take_if(|it| it.end_use()) {
+            tokio::task::spawn_blocking(move || connection.fold(Log::Reused));
         }
     }
 }
@@ -155,49 +148,10 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-fn connect(path: &Path, format: &[impl AsRef<str>]) -> anyhow::Result<Connection> {
-    let mut connection = Connection::open(path)?;
-    connection.execute_batch(
-        "PRAGMA locking_mode = EXCLUSIVE;
-         PRAGMA auto_vacuum = INCREMENTAL;
-         PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = NORMAL;
-         PRAGMA journal_size_limit = 33554432;",
-    )?;
-    connection.set_prepared_statement_cache_capacity(256);
-    let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    ensure!(
-        version <= format.len(),
-        "its format, version {version}, is from a later release of Sapwood"
-    );
-    for (done, migration) in format.iter().enumerate().skip(version) {
-        let transaction = connection.transaction()?;
-        transaction.execute_batch(migration.as_ref())?;
-        transaction.pragma_update(None, "user_version", done + 1)?;
-        transaction.commit()?;
-    }
-    // Setting a hook also turns SQLite's own checkpoints off.
-    connection.wal_hook(Some(|_, pages| {
-        LOG_PAGES.set(pages);
-        Ok(())
-    }));
-    Ok(connection)
-}
-
-fn checkpoint(connection: &Connection) -> rusqlite::Result<()> {
-    let mut vacuum = connection.prepare("PRAGMA incremental_vacuum")?;
-    vacuum
-        .query_map([], |_| Ok(()))?
-        .try_for_each(|step| step)?;
-    connection.execute_batch("PRAGMA wal_checkpoint(RESTART)")?;
-    // The first write after a checkpoint syncs the log's header: let that be this one.
-    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    connection.pragma_update(None, "user_version", version)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::NODE_FORMAT;
 
     #[tokio::test]
     async fn the_log_stays_bounded() {
@@ -228,7 +182,7 @@ mod tests {
     fn a_later_format_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
-        let later = Connection::open(&path).unwrap();
+        let later = rusqlite::Connection::open(&path).unwrap();
         later.pragma_update(None, "user_version", 999).unwrap();
         drop(later);
         let error = Database::open(&path, NODE_FORMAT).err().unwrap();

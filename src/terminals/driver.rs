@@ -62,7 +62,9 @@ impl Terminals {
             };
             drop(life);
             let stepped = stepped.and(self.write_back(&session).await);
-            if let Err(error) = &stepped {
+            if let Err(error) = &stepped
+                && !error.is_disk_full()
+            {
                 tracing::warn!("terminal {}: {error}", session.id);
             }
             if !is_held {

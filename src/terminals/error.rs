@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 use serde_json::{Map, Value, json};
 
-use crate::store::StoreError;
+use crate::store::{StoreError, is_lack_of_room};
 use crate::web::openapi::Operation;
 use crate::web::{Problem, json::Fault};
 
@@ -43,6 +43,10 @@ impl Error {
         Self::new(StatusCode::CONFLICT, message)
     }
 
+    pub fn is_disk_full(&self) -> bool {
+        self.problem.status == StatusCode::INSUFFICIENT_STORAGE
+    }
+
     pub fn with(mut self, name: &str, value: Value) -> Self {
         self.members.insert(name.to_owned(), value);
         self
@@ -72,7 +76,10 @@ impl From<Fault> for Error {
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Problem::internal(format_args!("the terminal failed: {error}")).into()
+        match is_lack_of_room(&error) {
+            true => StoreError::Full.into(),
+            false => Problem::internal(format_args!("the terminal failed: {error}")).into(),
+        }
     }
 }
 

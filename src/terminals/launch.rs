@@ -156,6 +156,7 @@ impl Terminals {
         earlier: &[Record],
     ) -> Result<Record> {
         fields.check()?;
+        self.forget_old().await?;
         let _roster = self.roster.lock().await;
         if let Some(request) = &fields.request_id
             && let Some(first) = self.store.session_by_request(owner, request).await?
@@ -163,6 +164,7 @@ impl Terminals {
             return Ok(first);
         }
         self.check_room()?;
+        self.store.check_room().await?;
         let record_of = |name| {
             self.find_named(owner, name)
                 .map(|it| it.state().record.clone())

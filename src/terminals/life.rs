@@ -189,6 +189,21 @@ impl Terminals {
         Ok(())
     }
 
+    /// Forgets the sessions that were closed long ago, but for those that still have a worktree of
+    /// their own.
+    pub async fn forget_old(&self) -> Result<()> {
+        let Some(history) = self.history else {
+            return Ok(());
+        };
+        for record in self.store.closed_before(Utc::now() - history).await? {
+            if !(record.worktree).is_some_and(|it| it.managed && it.path.exists()) {
+                // It may have been reopened meanwhile. If not, the next launch tries again.
+                let _ = self.forget(Owner::Operator, record.id.as_str()).await;
+            }
+        }
+        Ok(())
+    }
+
     async fn closed(&self, asker: Owner, id: &str) -> Result<Record> {
         let record = self.store.session(asker, id).await?;
         (record.filter(|record| record.closed_at.is_some()))

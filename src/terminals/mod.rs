@@ -35,6 +35,7 @@ pub use self::transcript::fuzz;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::response::IntoResponse;
 use parking_lot::Mutex;
@@ -58,6 +59,8 @@ struct Terminals {
     /// Where programs on this machine reach the node.
     url: String,
     store: Store,
+    /// How long a closed session is kept.
+    history: Option<Duration>,
     grants: Arc<Grants>,
     /// The open ones, in the order in which they are listed.
     sessions: Mutex<Vec<Arc<Session>>>,
@@ -72,13 +75,18 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         folder: state.join("terminals"),
         url: context.url.clone(),
         store: Store::new(state.join("terminals.db")),
+        history: context.bridge.config().history(),
         grants: context.bridge.grants().clone(),
         sessions: Mutex::default(),
         roster: Default::default(),
         stop: context.stop.clone(),
     });
-    if terminals.store.exists() {
-        terminals.restore().await?;
+    if terminals.store.exists()
+        && let Err(error) = terminals.restore().await
+        // Only a database that has yet to get its tables needs room to be opened.
+        && !error.is_disk_full()
+    {
+        return Err(error.into());
     }
     Ok(Part {
         class: Class::Terminals,

@@ -68,13 +68,18 @@ impl Session {
         self.state.lock()
     }
 
+    /// Changes the record, unless the change cannot be stored.
     pub async fn edit(&self, store: &Store, change: impl FnOnce(&mut Record)) -> Result<()> {
-        {
+        let saved = store.with(|db| {
             let mut state = self.state();
+            let before = state.record.clone();
             change(&mut state.record);
             state.saved = None;
-        }
-        self.save(store).await
+            state.save(db).inspect_err(|_| state.record = before)
+        });
+        let saved = saved.await;
+        self.changed.send_replace(());
+        saved
     }
 
     /// Writes what has changed, and tells those who wait.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use chrono::{DateTime, Utc};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::de::DeserializeOwned;
@@ -13,9 +14,12 @@ use super::project::Project;
 use super::record::Record;
 use super::turn::{Phase, Tracked};
 use crate::store::Database;
-use crate::web::{Problem, jsonrpc};
+use crate::web::jsonrpc;
 
 const FORMAT: &[&str] = &[include_str!("schema.sql")];
+
+/// How many of its newest turns a session keeps, besides those that are open.
+const KEPT_TURNS: u32 = 10_000;
 
 /// Passes the rows that the owner in the first parameter may see.
 const VISIBLE: &str = "?1 IN ('operator', owner)";
@@ -62,9 +66,13 @@ impl Store {
         let open = async || {
             let path = self.path.clone();
             let opened = tokio::task::spawn_blocking(move || Database::open(&path, FORMAT)).await?;
-            Ok(opened.map_err(|error| Problem::internal(format_args!("{error:#}")))?)
+            Ok(opened.map_err(|error| crate::store::fault(&error))?)
         };
         self.database.get_or_try_init(open).await
+    }
+
+    pub async fn check_room(&self) -> Result<()> {
+        Ok(self.database().await?.check_room().await?)
     }
 
     pub async fn with<T>(
@@ -91,6 +99,12 @@ impl Store {
         Ok(database
             .with_long(move |db| all(db, &query, [asker]))
             .await?)
+    }
+
+    pub async fn closed_before(&self, time: DateTime<Utc>) -> Result<Vec<Record>> {
+        let query = "SELECT record FROM sessions WHERE closed_at < ?";
+        let find = move |db: &mut Connection| all(db, query, [time.timestamp_micros()]);
+        Ok(self.database().await?.with_long(find).await?)
     }
 
     /// A session, open or closed.
@@ -214,6 +228,8 @@ pub fn save<'a>(
                 jsonrpc::raw(tracked).get(),
             ])?;
     }
+    all.prepare_cached("DELETE FROM turns WHERE session = ? AND serial <= ? - ? AND NOT open")?
+        .execute(params![record.id, record.progress.last_serial, KEPT_TURNS])?;
     all.commit()
 }
 

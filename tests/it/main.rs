@@ -9,6 +9,7 @@
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak::links` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping`, `iperf3` and libfaketime |
+//! | `disk` | root and `mount` |
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `sandbox` (some) | Python 3.11; `scripts/test-sandbox` installs the clients and runs them |
 //! | `terminals::agents` | root, `ip`, `curl` and `TERMINAL_AGENTS`; `scripts/test-terminals` installs the agents and runs it |
@@ -36,6 +37,8 @@ mod crowd;
 #[cfg(feature = "demo")]
 mod demo;
 mod discovery;
+#[cfg(target_os = "linux")]
+mod disk;
 mod examples;
 mod grants;
 mod inbox;
@@ -54,6 +57,7 @@ mod platform;
 mod privileged;
 mod recovery;
 mod redirects;
+mod retention;
 mod routes;
 #[cfg(feature = "sandbox")]
 mod sandbox;

@@ -42,6 +42,9 @@ const PAGE: usize = 500;
 /// Receipts are pruned after this many messages.
 const PRUNE_EVERY: usize = 10_000;
 
+/// How often a message that waits for room on the disk looks again.
+const DISK_RECHECK: Duration = Duration::from_secs(1);
+
 pub struct Inbox {
     database: Database,
     spool: Spool,
@@ -152,6 +155,13 @@ impl Inbox {
         let largest = self.quota.largest(charge.sender.stranger);
         if charge.size > largest {
             return Err(Problem::too_large(largest as usize));
+        }
+        while let Err(full) = self.database.check_room().await {
+            let refusal = Problem::from(full);
+            if !arrival.patient {
+                return Err(refusal);
+            }
+            tokio::time::sleep(DISK_RECHECK).await;
         }
         let Some(channel) = self.queues.reserve(arrival.channel, charge.sender) else {
             return Err(Problem::busy(format_args!(

@@ -142,7 +142,9 @@ impl Desk {
                     initiator: Some(self.caller.id.to_string()),
                     ..NewSession::default()
                 };
-                sessions::open(platform, agent, new).await?.id
+                let session = sessions::open(platform, agent, new).await?;
+                self.bind(&context_id, &session.id).await?;
+                session.id
             }
         };
         let task = Task {

@@ -146,10 +146,16 @@ impl Desk {
 
     /// The session in which the caller's earlier tasks of this context ran.
     pub(super) async fn session_of(&self, context: &str) -> Result<Option<SessionId>> {
-        let find = "SELECT session_id FROM a2a_tasks
-                    WHERE agent_id = $1 AND caller = $2 AND context_id = $3 LIMIT 1";
+        let find =
+            "SELECT session_id FROM a2a_contexts WHERE agent_id = $1 AND caller = $2 AND id = $3";
         let key: Params = &[&self.agent.id, &self.caller.owner(), &context];
         self.platform.db.first(find, key).await
+    }
+
+    pub(super) async fn bind(&self, context: &str, session: &SessionId) -> Result<()> {
+        let insert = "INSERT INTO a2a_contexts VALUES ($1, $2, $3, $4)";
+        let row: Params = &[&self.agent.id, &self.caller.owner(), &context, session];
+        self.platform.db.execute(insert, row).await.map(drop)
     }
 
     /// Newest first. A context is always the caller's own.

@@ -64,6 +64,11 @@ impl Error {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
     }
 
+    /// The store has logged it, and the work can go on once there is room.
+    pub fn is_disk_full(&self) -> bool {
+        self.status == StatusCode::INSUFFICIENT_STORAGE
+    }
+
     pub fn too_many(message: impl Display, retry_after: u64) -> Self {
         Self {
             retry_after: Some(retry_after),

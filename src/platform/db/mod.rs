@@ -179,6 +179,17 @@ impl Db {
         Ok(())
     }
 
+    /// Refuses new work while the disk is full. PostgreSQL tells only when a write fails.
+    pub async fn check_room(&self) -> Result<()> {
+        match self {
+            Self::Sqlite(database) => Ok(database
+                .check_room()
+                .await
+                .map_err(crate::web::Problem::from)?),
+            Self::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Whether other nodes may be using it too.
     pub fn is_shared(&self) -> bool {
         matches!(self, Self::Postgres(_))

@@ -234,6 +234,10 @@ pub fn failure(error: tokio_postgres::Error) -> Error {
         (Some(&SqlState::UNIQUE_VIOLATION), _) => super::duplicate(),
         (Some(&SqlState::FOREIGN_KEY_VIOLATION), _) => super::dangling(),
         (Some(&SqlState::PROGRAM_LIMIT_EXCEEDED), _) => Error::bad_request("a name is too long"),
+        (Some(&SqlState::DISK_FULL), _) => Error::new(
+            StatusCode::INSUFFICIENT_STORAGE,
+            "the database server's disk is full",
+        ),
         // The rest of such an error quotes the row.
         (_, Some(error)) => Error::internal(format_args!("storage failed: {}", error.message())),
         _ if error.is_closed() => unreachable(error),

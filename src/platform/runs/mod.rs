@@ -132,6 +132,8 @@ impl Run {
 
 pub(super) async fn start(platform: &Arc<Platform>, mut order: Order) -> Result<Run> {
     let seat = (platform.runs.seats).book(&order.initiator, &order.messages)?;
+    // An answer that cannot be stored would be paid for in vain.
+    platform.db.check_room().await?;
     let agent = &order.agent;
     if let Some(id) = &order.session
         && sessions::get(platform, id).await?.agent_id != agent.id

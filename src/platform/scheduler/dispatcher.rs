@@ -30,6 +30,8 @@ const REVIEW: Duration = Duration::from_secs(1);
 const MAX_SLEEP: Duration = Duration::from_secs(300);
 
 const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(2);
+/// Longer, since the step whose result did not fit is taken again.
+const PAUSE_FOR_ROOM: Duration = Duration::from_secs(10);
 
 pub fn start(platform: &Arc<Platform>) {
     // The same after a restart, so that the node knows the jobs that it left behind.
@@ -81,7 +83,9 @@ impl Dispatcher {
             let wake_at = match self.turn_while_standing().await {
                 Ok(wake_at) => wake_at,
                 Err(error) => {
-                    tracing::warn!("cannot schedule work: {error}");
+                    if !error.is_disk_full() {
+                        tracing::warn!("cannot schedule work: {error}");
+                    }
                     sleep(REVIEW).await;
                     continue;
                 }
@@ -212,6 +216,7 @@ impl Dispatcher {
         if room == 0 {
             return Ok(0);
         }
+        self.platform.db.check_room().await?;
         let lease = match self.platform.db.is_shared() {
             true => "CAST(random() * 9e15 AS BIGINT)",
             false => "random()",
@@ -268,12 +273,17 @@ async fn handle(platform: Arc<Platform>, kind: Kind, lease: Lease, pokes: i64) {
         outcome = work => outcome,
     };
     let next = outcome.unwrap_or_else(|error| {
+        if error.is_disk_full() {
+            return Next::At(Time::now() + PAUSE_FOR_ROOM);
+        }
         if error.status != StatusCode::CONFLICT {
             tracing::warn!("the job {} will be tried again: {error}", lease.job);
         }
         Next::At(Time::now() + PAUSE_AFTER_FAULT)
     });
-    if let Err(error) = lease.release(&platform, next, pokes).await {
+    if let Err(error) = lease.release(&platform, next, pokes).await
+        && !error.is_disk_full()
+    {
         tracing::warn!("cannot release the job {}: {error}", lease.job);
     }
 }

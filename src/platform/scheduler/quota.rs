@@ -15,6 +15,7 @@ pub enum Quota {
 impl Quota {
     /// Refuses one more. Simultaneous requests may each find the last place free.
     pub async fn check(self, platform: &Platform, owner: &Owner) -> Result<()> {
+        platform.db.check_room().await?;
         let (count, what, remedy) = match self {
             Self::Tasks => (
                 "SELECT count(*) FROM tasks WHERE owner = $1",

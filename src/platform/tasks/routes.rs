@@ -310,6 +310,7 @@ async fn execute(
     actor: Actor,
     Path(id): Path<TaskId>,
 ) -> Result<Json<Executed>> {
+    platform.db.check_room().await?;
     let (transaction, mut record) = open(&platform, &actor, &id).await?;
     match record.task.state.status {
         Status::Running => return Err(Error::conflict("the task is already running")),

@@ -125,6 +125,7 @@ impl Runner<'_> {
             let work = errand::run(self.platform, order);
             let outcome = match tokio::time::timeout(limit.saturating_sub(spent()), work).await {
                 Ok(Ok(outcome)) => outcome,
+                Ok(Err(fault)) if fault.is_disk_full() => return Err(fault),
                 Ok(Err(error)) => return Ok(Verdict::unfinished(Status::Failed, error)),
                 Err(_) => {
                     let overrun = format!("the task timed out after {} ms", limit.as_millis());
@@ -182,6 +183,7 @@ impl Runner<'_> {
     async fn launch(&self, workflow: &WorkflowId, run: &Run) -> Result<ExecutionId> {
         let task = &self.record.task;
         let owner = workflows::owner_for(self.platform, &self.agent, workflow).await?;
+        workflows::archive::check_quota(self.platform, &owner).await?;
         let launch = Launch {
             agent: Some(task.agent_id.clone()),
             task: Some(task.task_id.clone()),

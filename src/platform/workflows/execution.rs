@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ExecutionId, WorkflowId, weigh};
+use super::{ExecutionId, WorkflowId, archive, weigh};
 use crate::platform::Platform;
 use crate::platform::agents::AgentId;
 use crate::platform::api::{Error, Owner, Result, Time, new_id};
@@ -134,6 +134,7 @@ impl Launch {
     /// Begins an execution with a job of its own.
     pub async fn begin(self, platform: &Platform, inputs: &Value) -> Result<Execution> {
         Quota::Executions.check(platform, &self.owner).await?;
+        archive::check_quota(platform, &self.owner).await?;
         let id = new_id();
         let job = Job {
             id: &id,
@@ -174,7 +175,8 @@ impl Launch {
         origin: Option<&str>,
         inputs: &Value,
     ) -> Result<Execution> {
-        weigh(inputs).map_err(|fault| Error::bad_request(format_args!("inputs: {fault}")))?;
+        let bytes =
+            weigh(inputs).map_err(|fault| Error::bad_request(format_args!("inputs: {fault}")))?;
         let count =
             "UPDATE workflows SET runs = runs + 1 WHERE id = $1 RETURNING definition_id, runs";
         let counted: Option<(String, u64)> = transaction.first(count, &[&self.workflow]).await?;
@@ -194,7 +196,7 @@ impl Launch {
             ending: None,
         };
         let (id, workflow) = (&execution.id, &execution.launch.workflow);
-        let insert = "INSERT INTO executions VALUES ($1, $2, $3, $4, $5, $6, NULL, $7)";
+        let insert = "INSERT INTO executions VALUES ($1, $2, $3, $4, $5, NULL, NULL, $6, NULL, $7)";
         let (definition, details) = (&execution.definition, &Json(&execution));
         let row: Params = &[
             id,
@@ -214,6 +216,7 @@ impl Launch {
             transaction.execute(trim, &[workflow, &KEPT]).await?;
         }
         transaction.commit().await?;
+        archive::count(platform, bytes);
         Ok(execution)
     }
 }
@@ -250,6 +253,7 @@ impl Execution {
         job::poke(&transaction, &self.job).await?;
         transaction.commit().await?;
         job::announce(platform, &self.job);
+        platform.retention.note();
         Ok(())
     }
 

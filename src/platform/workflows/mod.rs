@@ -1,6 +1,7 @@
 //! Workflows: graphs of tools, agents and approvals, whose executions outlive a restart.
 
 mod approval;
+pub mod archive;
 mod data;
 mod engine;
 mod execution;

@@ -243,7 +243,7 @@ pub async fn delete(Call { sandbox, caller }: Call, Id(id): Id<SuiteId>) -> Resu
         let db = sandbox.storage.wait();
         Suite::owned(&db, &caller, id)?;
         Suite::delete(&db, id)?;
-        sandbox.bases.collect(&db)
+        sandbox.bases.collect(db)
     });
     deleted.await?;
     Ok(Json(Deleted {

@@ -145,7 +145,7 @@ pub async fn delete(
         let template = Template::load(&db, id)?;
         Visibility::Private.admit(&caller, &template.owner, "template")?;
         template.retire(&db)?;
-        sandbox.bases.collect(&db)
+        sandbox.bases.collect(db)
     });
     deleted.await?;
     Ok(Json(Deleted {

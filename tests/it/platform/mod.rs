@@ -12,6 +12,7 @@ mod keys;
 mod memory;
 mod ownership;
 mod peers;
+mod retention;
 mod runs;
 mod sdk;
 pub mod support;

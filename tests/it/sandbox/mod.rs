@@ -20,4 +20,4 @@ mod script;
 mod sdk;
 mod slack;
 mod suites;
-mod support;
+pub mod support;

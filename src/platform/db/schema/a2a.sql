@@ -15,4 +15,14 @@ CREATE INDEX a2a_tasks_by_age ON a2a_tasks (agent_id, place);
 CREATE INDEX a2a_tasks_by_caller ON a2a_tasks (agent_id, caller, place);
 CREATE INDEX a2a_tasks_by_context ON a2a_tasks (agent_id, caller, context_id, place);
 CREATE INDEX a2a_tasks_by_session ON a2a_tasks (session_id);
+CREATE INDEX a2a_tasks_by_state ON a2a_tasks (is_over, place);
+
+-- A conversation outlives its tasks, for as long as its session is there.
+CREATE TABLE a2a_contexts (
+    agent_id TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    id TEXT NOT NULL,
+    session_id TEXT NOT NULL UNIQUE REFERENCES sessions (id) ON DELETE CASCADE,
+    PRIMARY KEY (agent_id, caller, id)
+);
 

@@ -51,6 +51,25 @@ CREATE INDEX usage_by_owner ON usage_events (owner, id, created_at, initiator, i
 CREATE INDEX usage_by_agent ON usage_events (agent_id, id, created_at, initiator, input_tokens, output_tokens, cost);
 CREATE INDEX usage_by_session ON usage_events (session_id, id);
 
+-- The sums of a day's forgotten events. Each event is in up to three rows, which have one of
+-- `owner`, `agent_id` and `session_id` each.
+CREATE TABLE usage_days (
+    id TEXT PRIMARY KEY,
+    owner TEXT,
+    agent_id TEXT REFERENCES agents (id) ON DELETE CASCADE,
+    session_id TEXT REFERENCES sessions (id) ON DELETE CASCADE,
+    initiator TEXT NOT NULL,
+    -- The day's first instant.
+    created_at BIGINT NOT NULL,
+    calls BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cost DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX usage_days_by_owner ON usage_days (owner) WHERE owner IS NOT NULL;
+CREATE INDEX usage_days_by_agent ON usage_days (agent_id) WHERE agent_id IS NOT NULL;
+CREATE INDEX usage_days_by_session ON usage_days (session_id) WHERE session_id IS NOT NULL;
+
 CREATE TABLE logs (
     id TEXT PRIMARY KEY,
     agent_id TEXT NOT NULL REFERENCES agents (id) ON DELETE CASCADE,

@@ -89,12 +89,16 @@ CREATE TABLE executions (
     job_id TEXT REFERENCES jobs (id) ON DELETE SET NULL,
     -- The step or the run of a task that began it, which finds it again by this.
     origin TEXT,
+    -- Both are set by the first sweep after it is over.
+    archived_at BIGINT,
+    bytes BIGINT,
     details TEXT NOT NULL,
     ending TEXT,
     inputs TEXT NOT NULL
 );
 CREATE INDEX executions_by_workflow ON executions (workflow_id, id);
 CREATE INDEX executions_by_job ON executions (job_id) WHERE job_id IS NOT NULL;
+CREATE INDEX executions_archived ON executions (archived_at, workflow_id, bytes);
 CREATE UNIQUE INDEX executions_by_origin ON executions (origin) WHERE origin IS NOT NULL;
 
 -- The journal of each execution. Rows are only ever added.

@@ -18,7 +18,7 @@ use self::journal::Journal;
 pub use self::journal::{Entry, NodeResult};
 use self::step::{Progress, Step, Turn, Work};
 use super::plan::{Action, Results};
-use super::{Ending, Execution, ExecutionId, weigh};
+use super::{Ending, Execution, ExecutionId, archive, weigh};
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
 use crate::platform::db::{Json, Sql};
@@ -107,6 +107,7 @@ impl Driver {
         journal.execution.close(&transaction, &ending).await?;
         transaction.commit().await?;
         watch::notify(platform, &lease.job);
+        platform.retention.note();
         Ok(Some(ending))
     }
 
@@ -251,6 +252,7 @@ impl Driver {
         outcome: Result<Value>,
         started_at: Instant,
     ) -> Result<()> {
+        let bytes_before = self.bytes;
         let outcome = outcome.and_then(|output| self.admit(output));
         let plan = self.results.plan.clone();
         let id = |node: usize| plan.nodes[node].id.clone();
@@ -263,7 +265,9 @@ impl Driver {
             skipped: skipped.into_iter().map(id).collect(),
             current: failed.or(self.results.order.peek()).or(others).map(id),
         };
-        self.journal.add(&entry).await
+        self.journal.add(&entry).await?;
+        archive::count(&self.journal.platform, self.bytes - bytes_before);
+        Ok(())
     }
 
     fn admit(&mut self, output: Value) -> Result<Value> {

@@ -92,6 +92,7 @@ impl Step {
             }
             let turn = self.attempt(work).await?;
             let delay = match &turn {
+                Turn::Done(Err(fault)) if fault.is_disk_full() => return Err(fault.clone()),
                 Turn::Done(Err(error)) if may_pass(error) => {
                     self.plan.nodes[self.node].delay_after(self.progress.failures + 1)
                 }
