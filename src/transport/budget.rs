@@ -1,9 +1,9 @@
-//! Bounds on the memory that large request bodies can take at the node that receives them.
+//! Bounds on the large request bodies that are on their way from one node to another.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Bodies up to this size are not counted: the limit on open streams bounds them.
-const SMALL: usize = 16 << 10;
+/// Bodies up to this size are neither counted nor paced: the limit on open streams bounds them.
+pub const SMALL: usize = 16 << 10;
 
 /// What a node has on its way to one peer. The peer allows twice this, so that it refuses only a
 /// sender that does not hold back. It cannot make a stream wait instead: unread streams would use
@@ -21,34 +21,26 @@ impl Budget {
         Self(Semaphore::new(SENDING))
     }
 
-    pub fn for_one_peer() -> Self {
+    pub fn for_receiving() -> Self {
         Self(Semaphore::new(2 * SENDING))
-    }
-
-    pub fn for_all_peers() -> Self {
-        Self(Semaphore::new(16 * SENDING))
     }
 
     pub async fn wait_for(&self, size: usize) -> Held<'_> {
         match cost(size) {
             0 => Held(None),
-            cost => Held(self.0.acquire_many(cost).await.ok()),
+            cost => Held(self.0.acquire_many(cost as u32).await.ok()),
         }
     }
 
     pub fn try_for(&self, size: usize) -> Option<Held<'_>> {
         match cost(size) {
             0 => Some(Held(None)),
-            cost => Some(Held(Some(self.0.try_acquire_many(cost).ok()?))),
+            cost => Some(Held(Some(self.0.try_acquire_many(cost as u32).ok()?))),
         }
     }
 }
 
-/// Capped, so that a body fits whatever `max_message_size` is.
-fn cost(size: usize) -> u32 {
-    if size <= SMALL {
-        0
-    } else {
-        size.min(SENDING) as u32
-    }
+/// What a body counts for. Capped, so that it fits whatever `max_message_size` is.
+pub fn cost(size: usize) -> usize {
+    if size <= SMALL { 0 } else { size.min(SENDING) }
 }

@@ -1,3 +1,5 @@
+//! Failures of the transport, and the statuses that callers see for them.
+
 use http::StatusCode;
 
 use crate::identity::PeerId;
@@ -19,6 +21,8 @@ pub enum Error {
     Broken(String),
     #[error("too many {0} at once")]
     Busy(&'static str),
+    #[error("the peer has too many callers, and gave this exchange's room to another")]
+    Crowded,
     #[error("the peer is an AXL node, which does not support {0}")]
     NotForAxl(&'static str),
     #[error(
@@ -36,9 +40,11 @@ pub enum Error {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match error {
-            Error::Unreachable(_) | Error::Lost(_) | Error::Stopped | Error::Broken(_) => {
-                StatusCode::BAD_GATEWAY
-            }
+            Error::Unreachable(_)
+            | Error::Lost(_)
+            | Error::Crowded
+            | Error::Stopped
+            | Error::Broken(_) => StatusCode::BAD_GATEWAY,
             Error::Request(problem) => return problem,
             Error::Busy(_) => StatusCode::SERVICE_UNAVAILABLE,
             Error::NotForAxl(_) => StatusCode::BAD_REQUEST,

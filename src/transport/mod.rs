@@ -7,9 +7,13 @@
 mod axl;
 mod budget;
 mod error;
+mod inbound;
 mod lanes;
 mod peers;
 mod quic;
+mod room;
+#[cfg(test)]
+mod tests;
 mod upload;
 
 #[cfg(test)]
@@ -27,11 +31,10 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, Method, Request, Uri};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use self::axl::{Axl, Envelope};
-use self::budget::Budget;
 pub use self::error::Error;
+use self::inbound::{Inbound, Limits};
 use self::lanes::Lanes;
 pub use self::lanes::Receipt;
 pub use self::peers::Marker;
@@ -62,21 +65,6 @@ pub type Handler = Arc<dyn Fn(PeerId, Request<Body>) -> BoxFuture<'static, Respo
 #[derive(Clone, Copy, Debug)]
 pub struct BodyOnly;
 
-/// What both listeners need to answer a peer.
-struct Inbound {
-    handler: Handler,
-    budget: Budget,
-    max_message_size: usize,
-    stop: CancellationToken,
-}
-
-impl Inbound {
-    /// Runs `task` in the background until it ends or the transport shuts down.
-    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
-    }
-}
-
 /// The outcome of [`Transport::send`].
 pub struct Sent {
     /// The peer's full key, even if only a part was given.
@@ -99,16 +87,20 @@ impl Transport {
         identity: &Identity,
         config: &Config,
         marker: Marker,
-        (mesh, incoming): (Mesh, Incoming),
+        network: (Mesh, Incoming),
         handler: Handler,
     ) -> Self {
-        let max_message_size = config.max_message_size as usize;
-        let inbound = Arc::new(Inbound {
-            handler,
-            budget: Budget::for_all_peers(),
-            max_message_size,
-            stop: CancellationToken::new(),
-        });
+        let inbound = Inbound::new(config, Limits::of(config), handler);
+        Self::serving(identity, config, marker, network, Arc::new(inbound))
+    }
+
+    fn serving(
+        identity: &Identity,
+        config: &Config,
+        marker: Marker,
+        (mesh, incoming): (Mesh, Incoming),
+        inbound: Arc<Inbound>,
+    ) -> Self {
         let quic = Quic::start(identity, marker, &mesh, incoming.sapwood, &inbound);
         let axl = Axl::start(config, &mesh, incoming.ipv6, &inbound);
         let peers = Arc::new(Peers::new(mesh, quic));

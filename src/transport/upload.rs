@@ -1,3 +1,5 @@
+//! A message on its way from a local caller to a peer.
+
 use axum::body::Body;
 use bytes::Bytes;
 use http_body::Body as _;

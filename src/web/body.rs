@@ -79,11 +79,12 @@ async fn read(mut body: Body, limit: usize, patience: Duration) -> Result<Bytes,
         if whole.len() + chunk.len() > limit {
             return Err(ReadError::TooLarge(limit));
         }
-        if whole.is_empty() {
-            if body.is_end_stream() {
-                return Ok(chunk);
-            }
-            whole.reserve(declared);
+        if whole.is_empty() && body.is_end_stream() {
+            return Ok(chunk);
+        }
+        // A declared length is believed only once a part of it has come.
+        if whole.len() + chunk.len() >= declared / 16 {
+            whole.reserve(declared.saturating_sub(whole.len()));
         }
         whole.extend_from_slice(&chunk);
     }

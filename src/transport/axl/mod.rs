@@ -7,6 +7,8 @@ mod flows;
 pub mod fuzz;
 mod server;
 mod tcp;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::sync::Arc;
@@ -14,7 +16,7 @@ use std::sync::Arc;
 pub use self::envelope::Envelope;
 use self::flows::Flows;
 use self::server::Server;
-use super::Inbound;
+use super::inbound::Inbound;
 use crate::config::Config;
 use crate::mesh::{Datagrams, Mesh};
 

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use bytes::{Buf, Bytes};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Envelope;
 use super::flows::Flows;
@@ -17,16 +16,19 @@ use super::turn::{Line, SILENT_TURN, Turn};
 use crate::config::Config;
 use crate::identity::PeerId;
 use crate::mesh::Datagrams;
-use crate::transport::{BodyOnly, Inbound, message_request};
+use crate::transport::inbound::Inbound;
+use crate::transport::room::{Lease, Tenant};
+use crate::transport::{BodyOnly, budget, message_request};
 use crate::web::{body, jsonrpc};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often a message that has no room asks again, for others may have begun to lag.
+const ROOM_RETRY: Duration = Duration::from_millis(50);
 
 pub struct Server {
     inbound: Arc<Inbound>,
     port: u16,
-    places: Arc<Semaphore>,
     /// Leaves room for others beside the busiest peer.
     places_per_peer: usize,
     read_timeout: Duration,
@@ -39,7 +41,6 @@ impl Server {
         Self {
             inbound,
             port: config.tcp_port,
-            places: Arc::new(Semaphore::new(places)),
             places_per_peer: places - places / 4,
             read_timeout: Duration::from_secs(config.conn_read_timeout_secs.into()),
             idle_timeout: Duration::from_secs(config.conn_idle_timeout_secs.into()),
@@ -60,17 +61,22 @@ impl Server {
             }
             lines.retain(|_, line| line.strong_count() > 0);
             let line: Line = lines.get(&peer).and_then(Weak::upgrade).unwrap_or_default();
+            let tenant = Tenant::new(peer);
             // With no place the SYN goes unanswered, so the sender waits and tries again. If it
             // were accepted and closed, AXL would report the message as sent.
             if Arc::strong_count(&line) <= self.places_per_peer
-                && let Ok(place) = self.places.clone().try_acquire_owned()
+                && let Some(place) = self.inbound.axl_connections.take(&tenant, 1)
                 && let Some(flow) = flows.open(stray.id)
                 && let Ok(stream) = Stream::accept(flow, stray.packet)
             {
                 lines.insert(peer, Arc::downgrade(&line));
                 let (server, turn) = (self.clone(), Turn::join(line, number));
                 self.inbound.spawn(async move {
-                    if let Err(error) = server.serve(peer, stream, turn).await {
+                    let outcome = tokio::select! {
+                        outcome = server.serve(peer, stream, turn, &tenant) => outcome,
+                        () = tenant.evicted() => Err(io::Error::other("others needed its room")),
+                    };
+                    if let Err(error) = outcome {
                         tracing::warn!(%peer, "dropped a connection from an AXL peer: {error}");
                     }
                     drop(place);
@@ -79,7 +85,13 @@ impl Server {
         }
     }
 
-    async fn serve(&self, peer: PeerId, mut stream: Stream, turn: Turn) -> io::Result<()> {
+    async fn serve(
+        &self,
+        peer: PeerId,
+        mut stream: Stream,
+        turn: Turn,
+        tenant: &Arc<Tenant>,
+    ) -> io::Result<()> {
         if timeout(SILENT_TURN, stream.established()).await.is_err() {
             turn.pass();
             timeout(HANDSHAKE_TIMEOUT, stream.established()).await?;
@@ -94,7 +106,7 @@ impl Server {
             if readable != Ok(true) {
                 break;
             }
-            let length = timeout(self.read_timeout, turn.read(&mut stream, 4))
+            let length = timeout(self.read_timeout, turn.read(&mut stream, 4, tenant))
                 .await??
                 .get_u32() as usize;
             let limit = self.inbound.max_message_size;
@@ -103,9 +115,11 @@ impl Server {
                     "its message of {length} bytes is over the limit of {limit}"
                 )));
             }
-            let room = turn.wait_for_room(self.inbound.budget.wait_for(length));
-            let _held = stream.alongside(room).await;
-            let message = timeout(self.read_timeout, turn.read(&mut stream, length)).await??;
+            let room = turn.wait_for_room(self.room_for(length, tenant));
+            let _memory = stream.alongside(room).await;
+            let message = turn.read(&mut stream, length, tenant);
+            let message = timeout(self.read_timeout, message).await??;
+            tenant.serve();
             if let Some(envelope) = Envelope::parse(&message) {
                 turn.pass();
                 let call = timeout(self.idle_timeout, self.answer(peer, &envelope));
@@ -119,10 +133,27 @@ impl Server {
                 stream.alongside(self.store(peer, message)).await?;
                 turn.pass();
             }
+            tenant.expect();
         }
         turn.pass();
         stream.close(CLOSE_TIMEOUT).await;
         Ok(())
+    }
+
+    /// A sender cannot be told of a refusal, so it waits, and turns out nobody but laggards.
+    async fn room_for(&self, length: usize, tenant: &Arc<Tenant>) -> Lease {
+        let take = || (self.inbound.axl_memory).take_spare(tenant, budget::cost(length));
+        if let Some(memory) = take() {
+            return memory;
+        }
+        tenant.serve();
+        loop {
+            sleep(ROOM_RETRY).await;
+            if let Some(memory) = take() {
+                tenant.expect();
+                return memory;
+            }
+        }
     }
 
     async fn answer(&self, peer: PeerId, envelope: &Envelope<'_>) -> Bytes {

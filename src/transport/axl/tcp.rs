@@ -116,16 +116,23 @@ impl Stream {
     /// Sends a message with its length, and returns when every byte has been acknowledged.
     pub async fn write_message(&mut self, message: &[u8]) -> io::Result<()> {
         let length = u32::try_from(message.len()).map_err(io::Error::other)?;
-        for mut rest in [&length.to_be_bytes()[..], message] {
-            loop {
-                let taken = self.socket().send_slice(rest);
-                rest = &rest[taken.map_err(|_| ErrorKind::ConnectionReset)?..];
-                if rest.is_empty() {
-                    break;
-                }
-                self.acknowledgement().await?;
+        self.write(&length.to_be_bytes()).await?;
+        self.write(message).await?;
+        self.flush().await
+    }
+
+    pub async fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        loop {
+            let taken = self.socket().send_slice(bytes);
+            bytes = &bytes[taken.map_err(|_| ErrorKind::ConnectionReset)?..];
+            if bytes.is_empty() {
+                return Ok(());
             }
+            self.acknowledgement().await?;
         }
+    }
+
+    pub async fn flush(&mut self) -> io::Result<()> {
         while self.socket().send_queue() > 0 {
             self.acknowledgement().await?;
         }

@@ -1,3 +1,5 @@
+//! The order of one peer's messages, which each come on a connection of their own.
+
 use std::collections::BTreeSet;
 use std::io;
 use std::pin::pin;
@@ -9,6 +11,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::tcp::Stream;
+use crate::transport::room::Tenant;
 
 /// How long a connection that says nothing may hold up the messages behind it.
 pub const SILENT_TURN: Duration = Duration::from_secs(2);
@@ -32,11 +35,18 @@ impl Turn {
 
     /// Reads `count` bytes. While the sender is silent, as it is for good if it has died, the
     /// connections behind it may go first.
-    pub async fn read(&self, stream: &mut Stream, count: usize) -> io::Result<Bytes> {
+    pub async fn read(
+        &self,
+        stream: &mut Stream,
+        count: usize,
+        tenant: &Tenant,
+    ) -> io::Result<Bytes> {
         let mut bytes = Vec::with_capacity(count);
         while bytes.len() < count {
             self.readable(stream).await;
+            let before = bytes.len();
             stream.read_more(&mut bytes, count).await?;
+            tenant.received(bytes.len() - before);
         }
         Ok(bytes.into())
     }

@@ -7,13 +7,16 @@ use axum::response::Response;
 use bytes::Bytes;
 use http::Request;
 use hyper_util::rt::TokioIo;
-use quinn::{Connection, SendStream, WriteError};
+use quinn::{Connection, WriteError};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
+use super::addresses::Pinned;
 use super::handshake::Process;
+use super::pacer::Pacer;
 use super::pulse::Pulse;
-use super::stream::{Reader, Writer};
+use super::reader::Reader;
+use super::writer::Writer;
 use super::{ABANDONED, MAX_EXCHANGES, TUNNEL, wire};
 use crate::transport::peers::Peer;
 use crate::transport::upload::Upload;
@@ -25,11 +28,13 @@ pub struct Link {
     connection: Connection,
     process: Process,
     pulse: Arc<Pulse>,
+    pacer: Arc<Pacer>,
     places: Arc<Semaphore>,
+    _address: Pinned,
 }
 
 impl Link {
-    pub fn new(connection: Connection) -> Result<Self, Error> {
+    pub fn new(connection: Connection, address: Pinned) -> Result<Self, Error> {
         let process = connection
             .handshake_data()
             .and_then(|data| data.downcast().ok());
@@ -37,7 +42,9 @@ impl Link {
             process: *process.ok_or_else(|| Error::Broken("it sent no hello".into()))?,
             pulse: Pulse::watch(connection.clone()),
             places: Arc::new(Semaphore::new(MAX_EXCHANGES as usize)),
+            pacer: Pacer::of(connection.clone()),
             connection,
+            _address: address,
         })
     }
 
@@ -72,23 +79,26 @@ impl Link {
         if head.len() > wire::MAX_HEAD {
             return Err(Error::HeadTooLarge(wire::MAX_HEAD));
         }
-        let (send, mut reader) = self.open(peer, deadline).await?;
-        let mut writer = Writer::new(send);
+        let (mut writer, mut reader) = self.open(peer, deadline).await?;
         let _held = peer.sending.wait_for(size).await;
-        let mut written = writer.write(&mut [head, request.body().clone()]).await;
+        let mut written = writer.write(head).await;
+        if written.is_ok() {
+            written = writer.write(request.body().clone()).await;
+        }
         let mut index = 0;
         while written.is_ok()
             && let Some(piece) = rest.piece(index).await?
         {
-            written = writer.write(&mut [piece]).await;
+            written = writer.write(piece).await;
             index += 1;
         }
         match written {
             Ok(()) => writer.finish(),
             // The peer has refused the body unread, and its response says why.
-            Err(WriteError::Stopped(_)) => drop(writer),
+            Err(WriteError::Stopped(_)) => {}
             Err(error) => return Err(error.into()),
         }
+        drop(writer);
         let head = reader.head(wire::read_response).await?;
         Ok(head.map(|length| reader.into_body(length)))
     }
@@ -103,9 +113,9 @@ impl Link {
             Some(reason) => reason.into(),
             None => Error::Broken(causes(&error)),
         };
-        let (mut send, reader) = self.open(peer, deadline).await?;
-        send.write_all(&[TUNNEL]).await?;
-        let io = TokioIo::new(tokio::io::join(reader, send));
+        let (mut writer, reader) = self.open(peer, deadline).await?;
+        writer.write(Bytes::from_static(&[TUNNEL])).await?;
+        let io = TokioIo::new(tokio::io::join(reader, writer.into_pipe()));
         let (mut sender, driver) = hyper::client::conn::http1::handshake(io)
             .await
             .map_err(failed)?;
@@ -114,17 +124,13 @@ impl Link {
         Ok(response.map(Body::new))
     }
 
-    async fn open(
-        &self,
-        peer: &Arc<Peer>,
-        deadline: Instant,
-    ) -> Result<(SendStream, Reader), Error> {
+    async fn open(&self, peer: &Arc<Peer>, deadline: Instant) -> Result<(Writer, Reader), Error> {
         let busy = self.pulse.busy();
         let open = async {
             let place = self.places.clone().acquire_owned().await.ok();
             let (send, recv) = self.connection.open_bi().await?;
             Ok((
-                send,
+                Writer::new(send, self.pacer.clone()),
                 Reader::new(recv, busy, place.map(|place| (place, peer.clone()))),
             ))
         };

@@ -3,28 +3,33 @@
 //! The caller opens the connection and every stream on it. A stream's first byte says what it
 //! carries: one exchange in the compact form of [`wire`], or HTTP/1.1 as it is.
 
+mod addresses;
+mod arrival;
 #[cfg(test)]
 pub mod fuzz;
 mod handshake;
 mod link;
+mod pacer;
 mod padding;
+mod path;
 mod pulse;
+mod reader;
 mod server;
 mod socket;
-mod stream;
 mod wire;
+mod writer;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::congestion::CubicConfig;
 use quinn::{ClientConfig, Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt};
 use quinn_proto::RandomConnectionIdGenerator;
 
 use self::handshake::{Handshake, Keyless, ResetKey};
 pub use self::link::Link;
 use self::socket::MeshSocket;
-use super::{Error, Inbound, Marker};
+use super::inbound::Inbound;
+use super::{Error, Marker};
 use crate::identity::{Identity, PeerId};
 use crate::mesh::{Datagrams, Mesh};
 
@@ -35,6 +40,8 @@ const TUNNEL: u8 = 2;
 const STOPPING: VarInt = VarInt::from_u32(1);
 /// Close and reset code: the sender has given up.
 const ABANDONED: VarInt = VarInt::from_u32(2);
+/// Close and reset code: the node needed the room for other callers.
+const CROWDED: VarInt = VarInt::from_u32(3);
 
 /// Handshake packets must stay under 16,384 bytes, and larger packets are no faster.
 const MTU: u16 = 16_000;
@@ -51,8 +58,11 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(180);
 /// A peer whose NodeInfo has just come needs only a round trip for this.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Stock relays drop what has been queued for 25 ms, so a larger window would only cause loss.
-const STREAM_WINDOW: u32 = 2 << 20;
+/// As much as Linux lets a TCP connection have in flight.
+const STREAM_WINDOW: u32 = 4 << 20;
+/// Of all streams of a connection: what may be unacknowledged, and what a caller may send unread.
+const SEND_WINDOW: usize = 8 << 20;
+const RECEIVE_WINDOW: u32 = 32 << 20;
 
 pub struct Quic {
     endpoint: Endpoint,
@@ -82,7 +92,7 @@ impl Quic {
 
         let mut serving = transport_config();
         serving.max_concurrent_bidi_streams(MAX_STREAMS.into());
-        serving.receive_window((16 * STREAM_WINDOW).into());
+        serving.receive_window(RECEIVE_WINDOW.into());
         let mut server = ServerConfig::new(handshake.clone(), Arc::new(Keyless));
         server.transport_config(Arc::new(serving));
         // The address stands for the peer's key, so a connection must never move to another.
@@ -110,37 +120,37 @@ impl Quic {
     }
 
     pub async fn connect(&self, peer: PeerId) -> Result<Link, Error> {
-        let address = self.socket.address_of(peer);
-        let address = address.ok_or(Error::Busy("peers are connected"))?;
+        let address = self.socket.addresses().of(peer);
+        let pinned = address.and_then(|address| self.socket.addresses().pin(address));
+        let (address, pinned) = address.zip(pinned).ok_or(Error::Unreachable(peer))?;
         let connecting = self.endpoint.connect_with(self.client.clone(), address, "");
         let connection = connecting.map_err(|error| Error::Lost(error.to_string()))?;
         let connection = tokio::time::timeout(HANDSHAKE_TIMEOUT, connection).await;
-        Link::new(connection.map_err(|_| Error::Unreachable(peer))??)
+        Link::new(connection.map_err(|_| Error::Unreachable(peer))??, pinned)
     }
 
     pub async fn close(&self) {
         self.endpoint.close(STOPPING, b"");
-        let _ = tokio::time::timeout(Duration::from_millis(200), self.endpoint.wait_idle()).await;
+        // Only for the close frames to leave. Nothing waits for an answer to them.
+        let _ = tokio::time::timeout(Duration::from_millis(20), self.endpoint.wait_idle()).await;
     }
 }
 
 fn transport_config() -> TransportConfig {
-    let mut cubic = CubicConfig::default();
-    cubic.initial_window(4 * u64::from(MTU));
     let mut config = TransportConfig::default();
     config
         .initial_mtu(MTU)
         .min_mtu(MTU)
         .mtu_discovery_config(None)
         .initial_rtt(Duration::from_millis(100))
-        .congestion_controller_factory(Arc::new(cubic))
+        .congestion_controller_factory(Arc::new(pacer::Controls))
         .max_idle_timeout(IDLE_TIMEOUT.try_into().ok())
         .max_concurrent_bidi_streams(0u32.into())
         .max_concurrent_uni_streams(0u32.into())
         .datagram_receive_buffer_size(Some(1024))
         .datagram_send_buffer_size(1024)
         .stream_receive_window(STREAM_WINDOW.into())
-        .send_window(4 * u64::from(STREAM_WINDOW));
+        .send_window(SEND_WINDOW as u64);
     config
 }
 
@@ -149,6 +159,7 @@ impl From<quinn::ConnectionError> for Error {
         use quinn::ConnectionError::{ApplicationClosed, LocallyClosed, Reset};
         match error {
             ApplicationClosed(close) if close.error_code == STOPPING => Self::Stopped,
+            ApplicationClosed(close) if close.error_code == CROWDED => Self::Crowded,
             Reset => Self::Lost("its node has restarted".into()),
             LocallyClosed => Self::Lost("it has gone silent or restarted".into()),
             other => Self::Lost(other.to_string()),
@@ -160,6 +171,7 @@ impl From<quinn::ReadError> for Error {
     fn from(error: quinn::ReadError) -> Self {
         match error {
             quinn::ReadError::ConnectionLost(error) => error.into(),
+            quinn::ReadError::Reset(CROWDED) => Self::Crowded,
             other => Self::Broken(other.to_string()),
         }
     }

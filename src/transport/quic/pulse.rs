@@ -9,13 +9,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use quinn::Connection;
 use tokio::sync::Notify;
+use tokio::time::sleep;
 
 use super::ABANDONED;
 
 const BEAT: Duration = Duration::from_secs(1);
 
-/// Soon enough to tell a caller within 10 s.
-const MAX_SILENT_BEATS: u32 = 8;
+/// Pings also show when a new path works. QUIC's own probes back off, and would find it seconds late.
+const PING_INTERVAL: Duration = Duration::from_millis(250);
+
+/// After one or two silent beats, this is soon enough to tell a caller within 10 s.
+const MAX_UNANSWERED_PINGS: u32 = 28;
 
 #[derive(Default)]
 pub struct Pulse {
@@ -50,27 +54,31 @@ impl Pulse {
     /// Returns when the peer has left an open exchange without a packet for too long.
     async fn silence(&self, connection: &Connection) {
         let received = || connection.stats().udp_rx.datagrams;
-        let mut silent_beats = 0;
+        let is_idle = || self.open.load(Ordering::Relaxed) == 0;
         loop {
-            if self.open.load(Ordering::Relaxed) == 0 {
-                silent_beats = 0;
+            if is_idle() {
                 self.opened.notified().await;
             }
-            if silent_beats == MAX_SILENT_BEATS {
-                return;
-            }
             let before = received();
-            if silent_beats > 0 {
+            sleep(BEAT).await;
+            for pings in 0.. {
+                if received() != before || is_idle() {
+                    break;
+                }
+                if pings == MAX_UNANSWERED_PINGS {
+                    return;
+                }
                 // Any packet that must be acknowledged would do.
                 let _ = connection.send_datagram(Bytes::new());
+                sleep(PING_INTERVAL).await;
             }
-            tokio::time::sleep(BEAT).await;
-            silent_beats = if received() == before {
-                silent_beats + 1
-            } else {
-                0
-            };
         }
+    }
+}
+
+impl Busy {
+    pub fn is_last(&self) -> bool {
+        self.0.open.load(Ordering::Relaxed) == 1
     }
 }
 

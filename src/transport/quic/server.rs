@@ -13,54 +13,57 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use quinn::{Connection, Endpoint, SendStream};
 
+use super::addresses::Pinned;
+use super::arrival::Arrival;
+use super::pacer::Pacer;
 use super::pulse::Pulse;
+use super::reader::Reader;
 use super::socket::MeshSocket;
-use super::stream::{Reader, Writer};
-use super::{ABANDONED, EXCHANGE, TUNNEL, wire};
-use crate::identity::PeerId;
-use crate::transport::budget::Budget;
-use crate::transport::{Error, Inbound};
+use super::writer::Writer;
+use super::{ABANDONED, CROWDED, EXCHANGE, TUNNEL, wire};
+use crate::transport::Error;
+use crate::transport::budget::{self, Budget};
+use crate::transport::inbound::Inbound;
+use crate::transport::room::Tenant;
 use crate::web::{Problem, body, causes};
-
-const MAX_CALLERS: usize = 4096;
 
 /// A peer needs one. Another is from before it restarted, or from a handshake that it gave up on.
 const MAX_CONNECTIONS_PER_CALLER: usize = 2;
 
+/// What an open exchange counts for, beside a large body: its head may be this long.
+const EXCHANGE_COST: usize = wire::MAX_HEAD;
+
 /// One peer that is calling, for as long as it has a connection.
 struct Caller {
-    id: PeerId,
+    id: Pinned,
     inbound: Arc<Inbound>,
     budget: Budget,
     connections: Mutex<Vec<Connection>>,
 }
 
 pub async fn run(endpoint: Endpoint, socket: Arc<MeshSocket>, inbound: Arc<Inbound>) {
-    let mut callers = HashMap::<PeerId, Weak<Caller>>::new();
+    let mut callers = HashMap::<_, Weak<Caller>>::new();
     while let Some(incoming) = endpoint.accept().await {
-        let Some(id) = socket.peer_at(incoming.remote_address()) else {
+        let Some(id) = socket.addresses().pin(incoming.remote_address()) else {
             continue;
         };
-        let known = callers.get(&id).and_then(Weak::upgrade);
-        if known.is_none() && callers.len() >= MAX_CALLERS {
-            callers.retain(|_, caller| caller.strong_count() > 0);
-            if callers.len() >= MAX_CALLERS {
-                continue;
-            }
-        }
         // Taken before its handshake ends, so that unfinished ones count against the caller too.
         let Ok(Ok((connection, _))) = incoming.accept().map(quinn::Connecting::into_0rtt) else {
             continue;
         };
-        let caller = known.unwrap_or_else(|| {
+        if callers.len() == callers.capacity() {
+            callers.retain(|_, caller| caller.strong_count() > 0);
+        }
+        let known = callers.entry(*id).or_default();
+        let caller = known.upgrade().unwrap_or_else(|| {
             Arc::new(Caller {
                 id,
                 inbound: inbound.clone(),
-                budget: Budget::for_one_peer(),
+                budget: Budget::for_receiving(),
                 connections: Mutex::default(),
             })
         });
-        callers.insert(id, Arc::downgrade(&caller));
+        *known = Arc::downgrade(&caller);
         caller.count(connection.clone());
         tokio::spawn(caller.serve(connection));
     }
@@ -77,53 +80,105 @@ impl Caller {
     }
 
     async fn serve(self: Arc<Self>, connection: Connection) {
+        let tenant = Tenant::new(*self.id);
+        if let Some(_place) = self.inbound.connections.take(&tenant, 1) {
+            tokio::select! {
+                biased;
+                () = self.accept_streams(&connection, &tenant) => return,
+                () = tenant.evicted() => {}
+            }
+        }
+        connection.close(CROWDED, b"");
+    }
+
+    /// The connection counts as being served for as long as it has a stream.
+    async fn accept_streams(self: &Arc<Self>, connection: &Connection, tenant: &Arc<Tenant>) {
         let pulse = Pulse::watch(connection.clone());
+        let pacer = Pacer::of(connection.clone());
         while let Ok((send, recv)) = connection.accept_bi().await {
-            let (caller, busy) = (self.clone(), pulse.busy());
-            let reader = Reader::new(recv, pulse.busy(), None);
+            tenant.serve();
+            let (caller, tenant, pacer) = (self.clone(), tenant.clone(), pacer.clone());
+            let (busy, reader) = (pulse.busy(), Reader::new(recv, pulse.busy(), None));
             tokio::spawn(async move {
-                if let Err(error) = caller.serve_stream(send, reader).await {
+                if let Err(error) = caller.serve_stream(reader, send, pacer).await {
                     tracing::debug!(peer = %caller.id, "an exchange ended early: {error}");
                 }
-                drop(busy);
+                if busy.is_last() {
+                    tenant.expect();
+                }
             });
         }
     }
 
-    async fn serve_stream(&self, send: SendStream, mut reader: Reader) -> Result<(), Error> {
-        match reader.take(1).await?[0] {
-            EXCHANGE => {
-                let hung_up = send.stopped();
-                tokio::select! {
-                    biased;
-                    outcome = self.exchange(reader, Writer::new(send)) => outcome,
-                    _ = hung_up => Ok(()),
-                }
+    async fn serve_stream(
+        &self,
+        mut reader: Reader,
+        send: SendStream,
+        pacer: Arc<Pacer>,
+    ) -> Result<(), Error> {
+        let hung_up = send.stopped();
+        // A tunnel takes the writer with it.
+        let mut writer = Some(Writer::new(send, pacer));
+        let tenant = Tenant::new(*self.id);
+        let serve = async {
+            let kind = reader.take(1).await?[0];
+            if let Some(writer) = writer.take_if(|_| kind == TUNNEL) {
+                return Box::pin(self.tunnel(reader, writer, &tenant)).await;
             }
-            TUNNEL => Box::pin(self.tunnel(reader, send)).await,
-            other => Err(Error::Broken(format!("unknown kind of stream {other}"))),
+            let Some(writer) = writer.as_mut().filter(|_| kind == EXCHANGE) else {
+                return Err(Error::Broken(format!("unknown kind of stream {kind}")));
+            };
+            tokio::select! {
+                biased;
+                outcome = self.exchange(reader, writer, &tenant) => outcome,
+                _ = hung_up => Ok(()),
+            }
+        };
+        match self.inbound.memory.take(&tenant, EXCHANGE_COST) {
+            Some(_memory) => tokio::select! {
+                biased;
+                outcome = serve => return outcome,
+                () = tenant.evicted() => {}
+            },
+            None => drop(serve),
         }
+        if let Some(writer) = &mut writer {
+            writer.reset(CROWDED);
+        }
+        Err(Error::Crowded)
     }
 
-    async fn exchange(&self, mut reader: Reader, mut writer: Writer) -> Result<(), Error> {
+    async fn exchange(
+        &self,
+        mut reader: Reader,
+        writer: &mut Writer,
+        tenant: &Arc<Tenant>,
+    ) -> Result<(), Error> {
         let head = reader.head(wire::read_request).await?;
+        let is_whole = reader.holds(*head.body());
         let request = head.map(|length| reader.into_body(Some(length)));
-        let (head, mut content) = self.respond(request).await.into_parts();
+        let (head, mut content) = self.respond(request, is_whole, tenant).await.into_parts();
         let length = content.size_hint().exact();
         let head = wire::write_response(head.status, &head.headers, length);
-        writer.write(&mut [head]).await?;
+        writer.write(head).await?;
         let failed = |error| Error::Broken(causes(&error));
         while let Some(chunk) = body::next_chunk(&mut content).await.map_err(failed)? {
-            writer.write(&mut [chunk]).await?;
+            writer.write(chunk).await?;
         }
         writer.finish();
         Ok(())
     }
 
-    async fn tunnel(&self, reader: Reader, send: SendStream) -> Result<(), Error> {
-        let io = TokioIo::new(tokio::io::join(reader, send));
+    async fn tunnel(
+        &self,
+        reader: Reader,
+        writer: Writer,
+        tenant: &Arc<Tenant>,
+    ) -> Result<(), Error> {
+        let io = TokioIo::new(tokio::io::join(reader, writer.into_pipe()));
         let service = service_fn(|request: Request<hyper::body::Incoming>| async {
-            Ok::<_, Infallible>(self.respond(request.map(Body::new)).await)
+            let is_whole = request.body().is_end_stream();
+            Ok::<_, Infallible>(self.respond(request.map(Body::new), is_whole, tenant).await)
         });
         hyper::server::conn::http1::Builder::new()
             .max_buf_size(wire::MAX_HEAD)
@@ -133,18 +188,39 @@ impl Caller {
             .map_err(|error| Error::Broken(causes(&error)))
     }
 
-    async fn respond(&self, request: Request<Body>) -> Response {
+    /// `is_whole` says that all of a small body has arrived.
+    async fn respond(
+        &self,
+        request: Request<Body>,
+        is_whole: bool,
+        tenant: &Arc<Tenant>,
+    ) -> Response {
         let limit = self.inbound.max_message_size;
         // A body of unknown length may grow to the limit.
         let size = request.body().size_hint().exact().unwrap_or(limit as u64);
         if size > limit as u64 {
             return Problem::too_large(limit).into_response_at(request.uri().path());
         }
-        let held = [&self.budget, &self.inbound.budget].map(|budget| budget.try_for(size as usize));
-        if held.iter().any(Option::is_none) {
+        if is_whole {
+            tenant.serve();
+            return (self.inbound.handler)(*self.id, request).await;
+        }
+        let held = self.budget.try_for(size as usize);
+        let (Some(_held), Some(memory)) = (held, self.inbound.memory.take(tenant, 0)) else {
             return Problem::busy("the peer is receiving too many large bodies at once")
                 .into_response_at(request.uri().path());
-        }
-        (self.inbound.handler)(self.id, request).await
+        };
+        let memory = Arc::new(memory);
+        let request = request.map(|body| {
+            Body::new(Arrival {
+                body,
+                tenant: tenant.clone(),
+                memory: memory.clone(),
+                uncounted: budget::cost(size as usize),
+            })
+        });
+        let response = (self.inbound.handler)(*self.id, request).await;
+        tenant.serve();
+        response
     }
 }

@@ -1,80 +1,44 @@
 //! The mesh, dressed as a UDP socket.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::io::{self, IoSliceMut};
 use std::net::{Ipv6Addr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use quinn::udp::{RecvMeta, Transmit};
 use quinn::{AsyncUdpSocket, UdpPoller};
 
+use super::addresses::Addresses;
 use super::padding;
-use crate::identity::PeerId;
 use crate::mesh::{Datagrams, Mesh, Protocol};
 
-const MAX_ADDRESSES: usize = 16_384;
-
-/// Longer than a connection can live without hearing from its peer.
-const ADDRESS_LIFE: Duration = super::IDLE_TIMEOUT.saturating_mul(2);
-
-/// QUIC knows peers by socket address, so each key is given one. It never leaves this process.
 pub struct MeshSocket {
     mesh: Mesh,
     packets: Mutex<Datagrams>,
     addresses: Mutex<Addresses>,
 }
 
-struct Addresses {
-    peers: HashMap<SocketAddr, (PeerId, Instant)>,
-    swept_at: Instant,
-}
-
 impl MeshSocket {
     pub fn new(mesh: Mesh, packets: Datagrams) -> Self {
-        let addresses = Addresses {
-            peers: HashMap::new(),
-            swept_at: Instant::now(),
-        };
         Self {
             mesh,
             packets: Mutex::new(packets),
-            addresses: Mutex::new(addresses),
+            addresses: Mutex::default(),
         }
     }
 
-    /// The address of `peer`, unless the table is full or another key has it.
-    pub fn address_of(&self, peer: PeerId) -> Option<SocketAddr> {
-        let octets: [u8; 16] = std::array::from_fn(|i| if i == 0 { 0xfd } else { peer.0[i + 8] });
-        let address = SocketAddr::new(Ipv6Addr::from(octets).into(), 1);
-        let now = Instant::now();
-        let mut addresses = self.addresses.lock();
-        if now - addresses.swept_at > ADDRESS_LIFE {
-            addresses.swept_at = now;
-            addresses
-                .peers
-                .retain(|_, (_, used_at)| now - *used_at < ADDRESS_LIFE);
-        }
-        if addresses.peers.len() >= MAX_ADDRESSES && !addresses.peers.contains_key(&address) {
-            return None;
-        }
-        let (holder, used_at) = addresses.peers.entry(address).or_insert((peer, now));
-        *used_at = now;
-        (*holder == peer).then_some(address)
-    }
-
-    pub fn peer_at(&self, address: SocketAddr) -> Option<PeerId> {
-        Some(self.addresses.lock().peers.get(&address)?.0)
+    pub fn addresses(&self) -> MutexGuard<'_, Addresses> {
+        self.addresses.lock()
     }
 }
 
 impl AsyncUdpSocket for MeshSocket {
     fn try_send(&self, transmit: &Transmit<'_>) -> io::Result<()> {
-        if let Some(peer) = self.peer_at(transmit.destination) {
+        let peer = self.addresses().peer_at(transmit.destination);
+        if let Some(peer) = peer {
             let packet = padding::strip(transmit.contents);
             self.mesh.send(peer, Protocol::Sapwood, &packet);
         }
@@ -91,7 +55,7 @@ impl AsyncUdpSocket for MeshSocket {
         loop {
             let (peer, packet) = ready!(self.packets.lock().poll_recv(cx));
             if let Some(len @ 1..) = padding::restore(&packet, &mut buffers[0])
-                && let Some(addr) = self.address_of(peer)
+                && let Some(addr) = self.addresses().of(peer)
             {
                 metas[0] = RecvMeta {
                     addr,

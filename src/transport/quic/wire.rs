@@ -13,7 +13,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Status
 
 use super::EXCHANGE;
 
-/// No budget counts heads, and a peer can leave one unfinished on each of its streams.
+/// A peer can leave one unfinished on each of its streams.
 pub const MAX_HEAD: usize = 64 << 10;
 const MAX_HEADERS: usize = 256;
 const UNKNOWN_LENGTH: u64 = u64::MAX;

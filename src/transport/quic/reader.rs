@@ -1,4 +1,4 @@
-//! The two halves of a stream, made safe for bodies: neither lets a cut one pass for a whole one.
+//! The receiving half of a stream. It never lets a cut body pass for a whole one.
 
 use std::io;
 use std::pin::{Pin, pin};
@@ -8,40 +8,14 @@ use std::task::{Context, Poll, ready};
 use axum::body::Body;
 use bytes::{Buf, Bytes, BytesMut};
 use http_body::{Frame, SizeHint};
-use quinn::{RecvStream, SendStream, WriteError};
+use quinn::RecvStream;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::pulse::Busy;
-use super::{ABANDONED, wire};
+use super::wire;
 use crate::transport::Error;
 use crate::transport::peers::Peer;
-
-/// Resets its stream unless finished. Left to itself, a dropped stream would end cleanly.
-pub struct Writer(Option<SendStream>);
-
-impl Writer {
-    pub fn new(stream: SendStream) -> Self {
-        Self(Some(stream))
-    }
-
-    pub async fn write(&mut self, chunks: &mut [Bytes]) -> Result<(), WriteError> {
-        let stream = self.0.as_mut().ok_or(WriteError::ClosedStream)?;
-        stream.write_all_chunks(chunks).await
-    }
-
-    pub fn finish(mut self) {
-        self.0.take();
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        if let Some(stream) = &mut self.0 {
-            let _ = stream.reset(ABANDONED);
-        }
-    }
-}
 
 /// At the calling end: the exchange's place, and the peer, which must not be forgotten meanwhile.
 type Calling = (OwnedSemaphorePermit, Arc<Peer>);
@@ -89,6 +63,11 @@ impl Reader {
             return Err(broken("its head is too large"));
         }
         parse(self.take(size).await?).ok_or_else(|| broken("its head is malformed"))
+    }
+
+    /// Whether the next `count` bytes came in the same packet as the last.
+    pub fn holds(&self, count: u64) -> bool {
+        self.unread.len() as u64 >= count
     }
 
     /// The rest, as a body.
