@@ -41,6 +41,7 @@ mod idle;
 mod memory;
 mod messages;
 mod nginx;
+mod paths;
 mod pipe;
 mod plan;
 mod report;
@@ -85,6 +86,7 @@ async fn main() -> ExitCode {
     }
     report.print(&plan);
     workloads::measure(&plan).await;
+    paths::measure(&plan).await;
     topics::measure(&plan).await;
     #[cfg(feature = "terminals")]
     terminals::measure(&plan).await;

@@ -12,7 +12,7 @@ pub struct Plan {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,topics,chatter,workflows,schedules,sandbox,recall,runs,lists,terminals,survey"
+        default_value = "calls,messages,first,idle,events,stdio,results,streams,contention,paths,topics,chatter,workflows,schedules,sandbox,recall,runs,lists,terminals,survey"
     )]
     only: Vec<Group>,
     /// The contenders
@@ -78,6 +78,8 @@ pub enum Group {
     Streams,
     /// Small calls beside a bulk transfer to another peer
     Contention,
+    /// Bulk and calls on slow and lossy paths, beside plain TCP
+    Paths,
     /// Latency and rate of a topic, among 2 and 30 Sapwood nodes
     Topics,
     /// Traffic on the links of 30 Sapwood nodes at rest
@@ -229,7 +231,12 @@ impl Plan {
             !std::env::split_paths(&path).any(|dir| dir.join(program).is_file())
         };
         let not_root = !rustix::process::geteuid().is_root();
+        let paths = self.includes(Group::Paths);
         [
+            (
+                paths && (not_root || absent("ip") || absent("iperf3") || unset("YGGDRASIL_BIN")),
+                "root, ip, iperf3 and YGGDRASIL_BIN, for the paths",
+            ),
             (absent("nginx"), "nginx (Debian package nginx-light)"),
             (absent("wrk"), "wrk"),
             (absent("curl"), "curl"),

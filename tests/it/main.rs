@@ -10,6 +10,7 @@
 //! | `soak::links` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping`, `iperf3` and libfaketime |
 //! | `disk` | root and `mount` |
+//! | `faults` | `YGGDRASIL_BIN`, root, `ip` and `/dev/net/tun` |
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `sandbox` (some) | Python 3.11; `scripts/test-sandbox` installs the clients and runs them |
 //! | `terminals::agents` | root, `ip`, `curl` and `TERMINAL_AGENTS`; `scripts/test-terminals` installs the agents and runs it |
@@ -40,6 +41,7 @@ mod discovery;
 #[cfg(target_os = "linux")]
 mod disk;
 mod examples;
+mod faults;
 mod grants;
 mod inbox;
 mod limits;

@@ -14,6 +14,8 @@
 
 mod backend;
 mod bridge;
+mod cable;
+mod course;
 mod gossip;
 mod line;
 mod memory_cap;
@@ -33,6 +35,8 @@ mod wait;
 
 pub use backend::{Backend, Recorded};
 pub use bridge::Message;
+pub use cable::{Cable, Conditions};
+pub use course::{Course, Relay};
 pub use gossip::{Subscription, all_listed, spread};
 pub use line::{converge, crowd, line, link_up, pair, pair_serving};
 pub use memory_cap::MemoryCap;

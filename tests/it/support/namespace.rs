@@ -76,7 +76,7 @@ impl Drop for Inside {
     }
 }
 
-fn ip(arguments: &str) {
+pub(super) fn ip(arguments: &str) {
     let status = Command::new("ip").args(arguments.split(' ')).status();
     assert!(status.expect("needs `ip`").success(), "ip {arguments}");
 }
