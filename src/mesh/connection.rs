@@ -11,7 +11,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::watch;
 use tokio::task::yield_now;
 
-use super::driver::{Driver, LinkSlot, Unlisted};
+use super::crowd::{self, Occupant, Source};
+use super::driver::{Driver, LinkSlot, State, Unlisted};
 use super::proto::hello::{self, HelloError};
 use super::proto::{LinkError, LinkId};
 use super::read_buffer::ReadBuffer;
@@ -21,8 +22,8 @@ use crate::identity::PeerId;
 
 /// For any handshakes and the hello together.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(6);
-/// No unlisted link is taken while the node has this many links.
-const MAX_LINKS: usize = 512;
+/// While the node has this many links, an unlisted one is taken only in place of another.
+pub const MAX_LINKS: usize = 512;
 /// How much a reader takes in before it lets other tasks run.
 const READ_BUDGET: usize = 128 << 10;
 /// With more than this unread, a reader waits for as long as the consumers are catching up.
@@ -110,7 +111,7 @@ impl Greeted {
     pub async fn carry(self, driver: Arc<Driver>, unlisted: Unlisted) {
         let (peer, uri) = (self.peer, unlisted.uri.clone());
         let side = if unlisted.inbound { "from" } else { "at" };
-        if driver.lock().links.len() >= MAX_LINKS {
+        if !make_room(&mut driver.lock(), unlisted.source) {
             return tracing::debug!("refused a link {side} {uri}: there are {MAX_LINKS} already");
         }
         tracing::info!("linked to {peer}, {side} {uri}");
@@ -145,6 +146,23 @@ impl Greeted {
     }
 }
 
+/// Ends an unlisted link if there are too many. Returns whether there is room for one more.
+fn make_room(state: &mut State, newcomer: Source) -> bool {
+    if state.links.len() < MAX_LINKS {
+        return true;
+    }
+    let unlisted = state.links.iter().filter_map(|(id, slot)| {
+        let source = slot.unlisted.as_ref()?.source;
+        let proven = state.node.link(*id)?.0.round_trip.is_some();
+        Some((*id, Occupant { source, proven }))
+    });
+    let (ids, occupants): (Vec<_>, Vec<_>) = unlisted.unzip();
+    let loser = crowd::gives_way(&occupants, newcomer).and_then(|it| state.links.remove(&ids[it]));
+    loser
+        .map(|slot| slot.closed.send_replace(Some(LinkError::Displaced)))
+        .is_some()
+}
+
 impl Connection {
     async fn run(self, stream: Stream) -> ConnectionError {
         let (reader, writer) = tokio::io::split(stream);
@@ -171,7 +189,10 @@ impl Connection {
             }
             buffer.consume(progress.consumed);
             (taken, paused) = (taken + progress.consumed, progress.paused);
-            if paused || taken >= READ_BUDGET {
+            if let Some(later) = progress.wait_until {
+                paused = true;
+                tokio::time::sleep_until(later.into()).await;
+            } else if paused || taken >= READ_BUDGET {
                 taken = 0;
                 self.let_consumers_run().await;
             }

@@ -12,6 +12,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::AbortHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::crowd::Source;
 use super::datagrams::Mailbox;
 use super::dialer::DialStatus;
 use super::proto::{Clock, Event, GroupPassword, LinkError, LinkId, Node, Protocol};
@@ -60,6 +61,7 @@ pub struct LinkSlot {
 pub struct Unlisted {
     pub uri: String,
     pub inbound: bool,
+    pub source: Source,
 }
 
 impl State {

@@ -1,6 +1,5 @@
 //! Accepts links.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
@@ -11,13 +10,16 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 
 use super::connection::greet;
+use super::crowd::{self, Occupant, Source};
 use super::driver::{Driver, Unlisted};
 use super::stream::{Opening, Socket};
 use super::uri::{Address, LinkUri};
 use crate::identity::{Identity, PeerId};
 
-/// Beyond this the oldest is dropped, so that connections which say nothing lock nobody out.
+/// Beyond this one is dropped, so that connections which say nothing lock nobody out.
 pub const MAX_GREETINGS: usize = 128;
+/// With this many under way, a caller must show that its address is its own.
+pub const BUSY_GREETINGS: usize = 16;
 /// Accepting fails when the process is out of descriptors, and would fail again at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 
@@ -72,22 +74,20 @@ impl Listener {
 }
 
 async fn accept_all(driver: Arc<Driver>, door: Arc<Door>, socket: Weak<Socket>) {
-    let mut greetings = VecDeque::<AbortHandle>::new();
+    let mut greetings = Vec::<(Source, AbortHandle)>::new();
     loop {
-        let accepted = poll_fn(|cx| match socket.upgrade() {
-            Some(socket) => socket.poll_accept(cx).map(Some),
-            None => Poll::Ready(None),
+        let accepted = poll_fn(|cx| {
+            greetings.retain(|(_, task)| !task.is_finished());
+            let busy = greetings.len() >= BUSY_GREETINGS;
+            (socket.upgrade()).map_or(Poll::Ready(None), |it| it.poll_accept(cx, busy).map(Some))
         });
         match accepted.await {
             Some(Ok((opening, address))) => {
-                greetings.retain(|greeting| !greeting.is_finished());
-                if greetings.len() >= MAX_GREETINGS
-                    && let Some(oldest) = greetings.pop_front()
-                {
-                    oldest.abort();
+                let source = address.map(Source::from).unwrap_or_default();
+                if make_room(&mut greetings, source) {
+                    let admission = door.clone().admit(driver.clone(), opening, address);
+                    greetings.push((source, driver.spawn(admission)));
                 }
-                let admission = door.clone().admit(driver.clone(), opening, address);
-                greetings.push_back(driver.spawn(admission));
             }
             Some(Err(error)) => {
                 tracing::warn!("cannot accept on {}: {error}", door.uri);
@@ -96,6 +96,22 @@ async fn accept_all(driver: Arc<Driver>, door: Arc<Door>, socket: Weak<Socket>) 
             None => return,
         }
     }
+}
+
+/// Ends a greeting if there are too many. Returns whether there is room for one from `newcomer`.
+fn make_room(greetings: &mut Vec<(Source, AbortHandle)>, newcomer: Source) -> bool {
+    if greetings.len() < MAX_GREETINGS {
+        return true;
+    }
+    let proven = false;
+    let occupants: Vec<_> = (greetings
+        .iter()
+        .map(|&(source, _)| Occupant { source, proven }))
+    .collect();
+    let loser = crowd::gives_way(&occupants, newcomer);
+    loser
+        .map(|index| greetings.remove(index).1.abort())
+        .is_some()
 }
 
 impl Door {
@@ -111,8 +127,12 @@ impl Door {
         };
         match greet(&driver, &self.uri, &self.allowed_keys, opening).await {
             Ok(greeted) => {
-                let inbound = true;
-                driver.spawn(greeted.carry(driver.clone(), Unlisted { uri, inbound }));
+                let unlisted = Unlisted {
+                    uri,
+                    inbound: true,
+                    source: address.map(Source::from).unwrap_or_default(),
+                };
+                driver.spawn(greeted.carry(driver.clone(), unlisted));
             }
             Err(error) => tracing::debug!("refused a link from {uri}: {error}"),
         }

@@ -4,6 +4,7 @@
 //! it both: a task per link, a task per listener, and one for its deadline.
 
 mod connection;
+mod crowd;
 mod datagrams;
 mod dialer;
 mod driver;

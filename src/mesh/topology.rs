@@ -74,7 +74,7 @@ impl Topology {
             ..dial.link.and_then(describe).unwrap_or_default()
         });
         let unlisted = state.links.iter().filter_map(|(link, slot)| {
-            let Unlisted { uri, inbound } = slot.unlisted.clone()?;
+            let Unlisted { uri, inbound, .. } = slot.unlisted.clone()?;
             Some(PeerInfo {
                 uri,
                 inbound,

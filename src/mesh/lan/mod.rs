@@ -172,8 +172,12 @@ impl Discovery {
         let task = self.driver.spawn(async move {
             match dialer::dial(&driver, &uri).await {
                 Ok(greeted) => {
-                    let (uri, inbound) = (uri.to_string(), false);
-                    greeted.carry(driver, Unlisted { uri, inbound }).await;
+                    let unlisted = Unlisted {
+                        uri: uri.to_string(),
+                        inbound: false,
+                        source: SocketAddr::V6(from).into(),
+                    };
+                    greeted.carry(driver, unlisted).await;
                 }
                 Err(error) => tracing::debug!("cannot link to {uri}: {error}"),
             }

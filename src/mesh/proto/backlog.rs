@@ -54,6 +54,11 @@ impl Backlog {
         Some(packet)
     }
 
+    #[cfg(test)]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn holds(&self, key: &PeerId) -> bool {
         self.by_key.contains_key(key)
     }

@@ -22,13 +22,18 @@ pub fn sign(identity: &Identity, message: &[u8]) -> Signature {
 
 /// Verifies as leniently as Yggdrasil does, because honest peers relay whatever it accepts.
 pub fn verify(key: &PeerId, message: &[u8], signature: &Signature) -> bool {
-    let signature = ed25519_dalek::Signature::from_bytes(signature);
-    VerifyingKey::from_bytes(&key.0).is_ok_and(|key| key.verify(message, &signature).is_ok())
+    let check = || {
+        let signature = ed25519_dalek::Signature::from_bytes(signature);
+        VerifyingKey::from_bytes(&key.0).is_ok_and(|key| key.verify(message, &signature).is_ok())
+    };
+    #[cfg(test)]
+    let check = || super::tests::check_once([&key.0, signature, message], check);
+    check()
 }
 
 /// False for what is no curve point, and for points of small order, for which anyone can sign.
 pub fn is_sound(key: &PeerId) -> bool {
-    box_key_of(key).is_some()
+    VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak())
 }
 
 /// The X25519 form of a sound identity.

@@ -16,7 +16,7 @@ use super::remote::{Remote, Way};
 use super::router::Router;
 use super::search::Searches;
 use super::session::Step;
-use super::timing::{Alarm, RateLimit};
+use super::timing::{Alarms, RateLimit};
 use super::wire::{Coords, Path};
 use crate::identity::PeerId;
 
@@ -40,9 +40,9 @@ pub struct Context<'a> {
 
 pub struct Endpoint {
     pub remotes: BTreeMap<PeerId, Box<Remote>>,
-    backlog: Backlog,
+    pub backlog: Backlog,
     pub searches: Searches,
-    pub alarm: Alarm,
+    pub alarms: Alarms<PeerId>,
     /// Data from a stranger is unauthenticated, so few of them are remembered and answered.
     strangers: RateLimit,
     /// The number and coordinates in our last Notify.
@@ -55,7 +55,7 @@ impl Endpoint {
             remotes: BTreeMap::new(),
             backlog: Backlog::default(),
             searches: Searches::default(),
-            alarm: Alarm::default(),
+            alarms: Alarms::default(),
             strangers: RateLimit::new(256, Duration::from_millis(10)),
             notified: Default::default(),
         }
@@ -93,24 +93,36 @@ impl Endpoint {
 
     fn remote(&mut self, now: Instant, key: PeerId) -> &mut Remote {
         if self.remotes.len() >= MAX_REMOTES && !self.remotes.contains_key(&key) {
-            let worths = self.remotes.iter().map(|(key, remote)| {
-                let real = remote.verified || self.backlog.holds(key);
-                (real, remote.expires_at, *key)
-            });
-            if let Some((.., least)) = worths.min() {
-                self.forget(&least);
-            }
+            self.make_room();
         }
         self.remotes.entry(key).or_insert_with(|| {
             let remote = Remote::new(now);
-            self.alarm.set(remote.expires_at);
+            self.alarms.set(key, remote.expires_at);
             Box::new(remote)
         })
+    }
+
+    /// Forgets the least valued eighth at once, so that not every newcomer costs a scan.
+    fn make_room(&mut self) {
+        let worths = self.remotes.iter().map(|(key, remote)| {
+            let real = remote.verified || self.backlog.holds(key);
+            (
+                real,
+                remote.verified && remote.used,
+                remote.expires_at,
+                *key,
+            )
+        });
+        let mut worths: Vec<_> = worths.collect();
+        for (.., key) in worths.select_nth_unstable(MAX_REMOTES / 8).0 {
+            self.forget(key);
+        }
     }
 
     fn forget(&mut self, key: &PeerId) {
         self.remotes.remove(key);
         self.backlog.discard(key);
+        self.alarms.cancel(*key);
     }
 
     /// Does whatever brings the packets for `key` closer to leaving: a lookup, an Init, or
@@ -130,13 +142,13 @@ impl Endpoint {
         }
         if Way::find(cx.router, key, remote.path()).is_none() {
             self.searches.want(now, key);
-            self.alarm.set(now + RECHECK_AFTER);
+            self.alarms.set(key, now + RECHECK_AFTER);
             return;
         }
 
         let step = remote.session.step(now, cx.local, remote.heard_at);
         if let Some(at) = remote.session.next_step_at(now) {
-            self.alarm.set(at);
+            self.alarms.set(key, at);
         }
         let coords = remote.coords.clone();
         let path = coords.as_ref().map(Coords::path);
@@ -155,15 +167,27 @@ impl Endpoint {
     }
 
     /// Retries what is due, and forgets the nodes that have long been idle.
-    pub fn drive_all(&mut self, cx: &mut Context<'_>) {
-        let all = self.remotes.iter();
-        let expiries: Vec<_> = all.map(|(key, it)| (*key, it.expires_at)).collect();
-        for (key, expires_at) in expiries {
-            if expires_at <= cx.now {
-                self.forget(&key);
-            } else {
-                self.alarm.set(expires_at);
-                self.drive(cx, key);
+    pub fn handle_timeout(&mut self, cx: &mut Context<'_>) {
+        for key in self.alarms.ringing(cx.now) {
+            match self.remotes.get(&key).map(|remote| remote.expires_at) {
+                Some(expires_at) if expires_at > cx.now => {
+                    self.alarms.set(key, expires_at);
+                    self.drive(cx, key);
+                }
+                _ => self.forget(&key),
+            }
+        }
+    }
+
+    /// The tree has changed, so there may be a way to the nodes that we are trying to reach.
+    pub fn hurry(&mut self, cx: &mut Context<'_>, moved: bool) {
+        self.searches.hurry(cx.now, moved);
+        if moved {
+            self.announce_move(cx);
+        }
+        for (key, remote) in &mut self.remotes {
+            if remote.session.next_step_at(cx.now).is_some() || self.backlog.holds(key) {
+                self.alarms.set(*key, cx.now);
             }
         }
     }
@@ -200,12 +224,12 @@ impl Endpoint {
             dest,
             cargo: Cargo::Notify(Notify::new(&cx.local.identity, *seq + lead, coords.path())),
         };
-        cx.router.forward(cx.now, frame);
+        cx.router.forward(cx.now, frame, None);
     }
 
     /// Tells the nodes that we are talking with that we have moved. Yggdrasil would otherwise
     /// lose packets until its lookup finds us, which can take a second.
-    pub fn announce_move(&mut self, cx: &mut Context<'_>) {
+    fn announce_move(&mut self, cx: &mut Context<'_>) {
         let is_talking = |remote: &Remote| {
             remote.verified && remote.heard_at.is_some_and(|at| cx.now < at + TALKING_FOR)
         };
@@ -285,6 +309,7 @@ impl Endpoint {
         };
         match remote.session.handle_data(now, cx.local, packet) {
             Ok(plaintext) => {
+                remote.used = true;
                 if remote.confirm(now, from) {
                     self.drive(cx, source);
                 }

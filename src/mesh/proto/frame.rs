@@ -2,6 +2,7 @@
 
 use super::bloom::Bloom;
 use super::crypto::{self, Signature};
+use super::handshake::{ACK, INIT};
 use super::link::LinkError;
 use super::record::{Offer, Record, Request};
 use super::wire::{Coords, Length, Malformed, Path, Reader, Writer};
@@ -98,6 +99,15 @@ impl Routed<'_> {
         match self.cargo {
             Cargo::Broken => self.source,
             _ => self.dest,
+        }
+    }
+
+    /// Whether its target will have to check a signature.
+    pub fn is_costly(&self) -> bool {
+        match self.cargo {
+            Cargo::Notify(_) => true,
+            Cargo::Broken => false,
+            Cargo::Traffic { payload, .. } => matches!(payload.first(), Some(&(INIT | ACK))),
         }
     }
 

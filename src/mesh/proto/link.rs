@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::allowance::Allowance;
 use super::frame::Frame;
 use super::queue::{FairQueue, FlowId};
-use super::timing::{Alarm, RateLimit};
+use super::timing::Alarms;
 use crate::identity::PeerId;
 
 /// Yggdrasil expects an answer within 1 s and hangs up after 3.
 const ANSWER_WITHIN: Duration = Duration::from_millis(500);
 /// After this much silence, plus two round trips, other links are preferred.
 const STALLED_AFTER: Duration = Duration::from_millis(2500);
-/// Long enough for TCP to get through several losses in a row.
-const DEAD_AFTER: Duration = Duration::from_secs(20);
+/// With 16 round trips added, long enough for TCP to get through four losses in a row. Its pauses
+/// are then so long that, once the path is back, a new connection is quicker.
+const DEAD_AFTER: Duration = Duration::from_secs(8);
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
 const MAX_CONTROL_BYTES: usize = 1 << 20;
 const MAX_ROUTED_BYTES: usize = 8 << 20;
@@ -47,6 +50,8 @@ pub enum LinkError {
     Silent,
     #[error("the peer stopped reading")]
     Clogged,
+    #[error("the node has too many links, and needed the room for another")]
+    Displaced,
 }
 
 pub struct Link {
@@ -58,8 +63,7 @@ pub struct Link {
     /// Smoothed. Having one also proves that the peer's key signed something fresh.
     pub round_trip: Option<Duration>,
     pub stalled: bool,
-    /// Limits the frames that cost us far more than their sender: lookups and handshakes.
-    pub costly: RateLimit,
+    pub allowance: Allowance,
     /// When our outstanding signature request was sent.
     pub asked_at: Option<Instant>,
     /// Frames that are never dropped and overtake all others.
@@ -89,6 +93,11 @@ impl Link {
         self.routed.dropped() + self.expired
     }
 
+    #[cfg(test)]
+    pub fn queued_bytes(&self) -> usize {
+        self.control.len() + self.routed.bytes()
+    }
+
     /// Takes the first answer to each signature request as a sample of the round trip.
     pub fn measure(&mut self, now: Instant) {
         if let Some(asked_at) = self.asked_at.take() {
@@ -99,11 +108,12 @@ impl Link {
     }
 
     fn silence_deadline(&self) -> Option<Instant> {
-        let patience = match self.stalled {
-            true => DEAD_AFTER,
-            false => DEAD_AFTER.min(STALLED_AFTER + 2 * self.round_trip.unwrap_or_default()),
+        let patience = match (self.stalled, self.round_trip) {
+            (false, round_trip) => STALLED_AFTER + 2 * round_trip.unwrap_or_default(),
+            (true, Some(round_trip)) => DEAD_AFTER + 16 * round_trip,
+            (true, None) => LONGEST_SILENCE,
         };
-        Some(self.awaiting_since? + patience)
+        Some(self.awaiting_since? + patience.min(LONGEST_SILENCE))
     }
 
     fn fill_batch(&mut self, now: Instant, batch: &mut Vec<Vec<u8>>) -> usize {
@@ -142,7 +152,7 @@ pub struct Links {
     pub writable: Vec<LinkId>,
     /// Links that the router must remove.
     pub failed: Vec<(LinkId, LinkError)>,
-    pub alarm: Alarm,
+    pub alarms: Alarms<LinkId>,
 }
 
 impl Links {
@@ -156,7 +166,7 @@ impl Links {
             bytes_sent: 0,
             round_trip: None,
             stalled: false,
-            costly: RateLimit::new(1024, Duration::from_micros(500)),
+            allowance: Allowance::default(),
             asked_at: None,
             control: Vec::new(),
             routed: FairQueue::new(MAX_ROUTED_BYTES, salt),
@@ -173,6 +183,7 @@ impl Links {
     }
 
     pub fn remove(&mut self, id: LinkId) -> Option<Link> {
+        self.alarms.cancel(id);
         self.table.remove(&id)
     }
 
@@ -214,6 +225,17 @@ impl Links {
         }
     }
 
+    /// Counts a costly frame to be relayed, and says whether it is more than its link is assured.
+    pub fn is_surplus(&mut self, now: Instant, came_by: Option<LinkId>) -> bool {
+        let link = came_by.and_then(|id| self.table.get_mut(&id));
+        link.is_some_and(|link| link.allowance.assured.admit(now).is_err())
+    }
+
+    pub fn takes_surplus(&mut self, now: Instant, id: LinkId) -> bool {
+        let link = self.table.get_mut(&id);
+        link.is_some_and(|link| link.allowance.surplus.admit(now).is_ok())
+    }
+
     fn wake(&mut self, id: LinkId) -> Option<&mut Link> {
         let link = self.table.get_mut(&id)?;
         if !std::mem::replace(&mut link.writer_awake, true) {
@@ -237,7 +259,7 @@ impl Links {
         // Armed once: were every write to push it back, a busy sender would never notice.
         if link.queued_active && link.awaiting_since.is_none() {
             link.awaiting_since = Some(now);
-            self.alarm.set(now + STALLED_AFTER);
+            self.alarms.set(id, now + STALLED_AFTER);
         }
         link.queued_active = link.routed.bytes() > 0;
     }
@@ -252,18 +274,18 @@ impl Links {
         link.awaiting_since = None;
         if needs_answer && link.answer_by.is_none() {
             link.answer_by = Some(now + ANSWER_WITHIN);
-            self.alarm.set(now + ANSWER_WITHIN);
+            self.alarms.set(id, now + ANSWER_WITHIN);
         }
         std::mem::take(&mut link.stalled)
     }
 
     /// Sends the keepalives that are due and judges silences. Returns whether a link stalled.
     pub fn handle_timeout(&mut self, now: Instant) -> bool {
-        if !self.alarm.rings(now) {
-            return false;
-        }
         let (mut owed, mut any_stalled) = (Vec::new(), false);
-        for (&id, link) in &mut self.table {
+        for id in self.alarms.ringing(now) {
+            let Some(link) = self.table.get_mut(&id) else {
+                continue;
+            };
             if link.answer_by.take_if(|by| *by <= now).is_some() {
                 owed.push(id);
             }
@@ -278,7 +300,7 @@ impl Links {
             let silence = link.silence_deadline();
             let silence = silence.map(|at| at.max(now + ANSWER_WITHIN / 4));
             for at in link.answer_by.into_iter().chain(silence) {
-                self.alarm.set(at);
+                self.alarms.set(id, at);
             }
         }
         for id in owed {

@@ -6,6 +6,7 @@
 //! with them.
 
 pub mod address;
+mod allowance;
 mod backlog;
 pub mod beacon;
 mod bloom;
@@ -42,4 +43,4 @@ pub use node::{Event, Node};
 pub use plaintext::{MAX_NODE_INFO, Protocol};
 #[cfg(test)]
 pub use tests::fuzz;
-pub use timing::Clock;
+pub use timing::{Clock, RateLimit, SourceLimits};

@@ -1,9 +1,10 @@
 //! The whole state machine, and the calls that drive it.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use rand::RngExt;
 
 use super::address::{partial_key_of, subnet_key_of};
 use super::endpoint::{Context, Endpoint};
@@ -18,12 +19,12 @@ use super::plaintext::{self, Action, NODE_INFO_REQUEST, PEERS_REQUEST, Protocol,
 use super::ratchet::DATA;
 use super::record::Record;
 use super::router::Router;
-use super::timing::Clock;
+use super::timing::{Clock, RateLimit, SourceLimits};
 use super::wire::Path;
 use crate::identity::{Identity, PeerId};
 
-/// How many frames other than Data one call takes in, since each may cost a signature.
-const MAX_COSTLY_FRAMES: usize = 64;
+/// How many frames that may cost a signature one call takes in.
+const MAX_COSTLY_FRAMES: usize = 16;
 /// No real tree is this deep. Longer paths would bloat our tables and overflow our replies.
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -62,6 +63,8 @@ pub struct Progress {
     pub consumed: usize,
     /// Whether it stopped to let others run, and should be called again without more input.
     pub paused: bool,
+    /// The link has used up its allowance: read nothing, and call again at this time.
+    pub wait_until: Option<Instant>,
 }
 
 /// After any call, drain [`Node::poll_event`] and look at [`Node::deadline`].
@@ -69,6 +72,8 @@ pub struct Node {
     local: Local,
     pub(super) router: Router,
     pub(super) endpoint: Endpoint,
+    /// For costly frames beyond their link's allowance, so that one source cannot use it all up.
+    reserve: SourceLimits<64>,
     node_info: Bytes,
     events: VecDeque<Event>,
 }
@@ -77,8 +82,10 @@ impl Node {
     /// Session keys come from `seed`, so outside tests it must be secret and never used twice.
     pub fn new(identity: &Identity, node_info: Bytes, clock: Clock, seed: [u8; 32]) -> Self {
         let mut local = Local::new(identity, clock, seed);
+        let reserve = RateLimit::new(8, Duration::from_millis(100));
         Self {
             router: Router::new(clock.origin, &mut local),
+            reserve: SourceLimits::new(reserve, local.rng.random()),
             local,
             endpoint: Endpoint::new(),
             node_info,
@@ -108,13 +115,19 @@ impl Node {
     /// with the bytes that follow it.
     pub fn receive(&mut self, now: Instant, link: LinkId, input: &[u8]) -> Progress {
         let (mut rest, mut costly, mut active) = (input, 0, false);
+        let mut wait_until = None;
         while costly < MAX_COSTLY_FRAMES {
+            let before = rest;
             let handled = match Frame::take(&mut rest) {
                 Ok(None) => break,
                 Ok(Some(Frame::KeepAlive)) => continue,
                 Ok(Some(frame)) => {
                     active = true;
-                    costly += usize::from(!is_data(&frame));
+                    if let Err(later) = self.admit_control(now, link, &frame) {
+                        (rest, wait_until) = (before, Some(later));
+                        break;
+                    }
+                    costly += usize::from(!matches!(frame, Frame::Routed(it) if !it.is_costly()));
                     self.handle_frame(now, link, frame)
                 }
                 Err(error) => Err(error),
@@ -132,6 +145,7 @@ impl Node {
         Progress {
             consumed,
             paused: costly == MAX_COSTLY_FRAMES,
+            wait_until,
         }
     }
 
@@ -197,12 +211,12 @@ impl Node {
     /// When [`Node::handle_timeout`] must next be called.
     pub fn deadline(&self) -> Option<Instant> {
         let alarms = [
-            &self.router.links.alarm,
-            &self.router.alarm,
-            &self.endpoint.alarm,
-            &self.endpoint.searches.alarm,
+            self.router.links.alarms.at(),
+            self.router.alarm.at(),
+            self.endpoint.alarms.at(),
+            self.endpoint.searches.alarms.at(),
         ];
-        alarms.iter().filter_map(|alarm| alarm.at()).min()
+        alarms.into_iter().flatten().min()
     }
 
     pub fn handle_timeout(&mut self, now: Instant) {
@@ -239,9 +253,7 @@ impl Node {
         }
         self.settle(now);
         let (endpoint, mut cx) = self.split(now);
-        if endpoint.alarm.rings(now) {
-            endpoint.drive_all(&mut cx);
-        }
+        endpoint.handle_timeout(&mut cx);
         if endpoint.searches.run(now, cx.local.id, cx.router) {
             cx.events.push_back(Event::Unreachable);
         }
@@ -255,11 +267,7 @@ impl Node {
         if self.router.settle(now, &mut self.local) {
             let moved = self.router.tree.place != before;
             let (endpoint, mut cx) = self.split(now);
-            endpoint.searches.hurry(now, moved);
-            if moved {
-                endpoint.announce_move(&mut cx);
-            }
-            self.endpoint.alarm.set(now);
+            endpoint.hurry(&mut cx, moved);
             self.events.push_back(Event::KeysLearned);
         }
     }
@@ -281,22 +289,34 @@ impl Node {
         Ok(())
     }
 
-    fn admit_costly(&mut self, now: Instant, link: LinkId) -> bool {
+    fn admit_control(
+        &mut self,
+        now: Instant,
+        link: LinkId,
+        frame: &Frame<'_>,
+    ) -> Result<(), Instant> {
+        if matches!(frame, Frame::Lookup(_) | Frame::Routed(_)) {
+            return Ok(());
+        }
         let link = self.router.links.get_mut(link);
-        link.is_some_and(|link| link.costly.admit(now).is_ok())
+        link.map_or(Ok(()), |link| link.allowance.control.admit(now))
+    }
+
+    fn admit_costly(&mut self, now: Instant, link: LinkId, source: PeerId) -> bool {
+        let link = self.router.links.get_mut(link);
+        link.is_some_and(|link| link.allowance.costly.admit(now).is_ok())
+            || self.reserve.admit(now, source)
     }
 
     fn handle_lookup(&mut self, now: Instant, link: LinkId, lookup: Lookup<'_>) {
         // The records that put the sender on the tree may have come just before.
         self.settle(now);
-        let on_tree = self.link(link).filter(|(_, peer)| peer.on_tree);
-        let Some(sender) = on_tree.map(|(link, _)| link.peer) else {
-            return;
-        };
-        if lookup.source == self.local.id || !self.admit_costly(now, link) {
+        let on_tree = self.link(link).is_some_and(|(_, peer)| peer.on_tree);
+        let source = lookup.source;
+        if !on_tree || source == self.local.id || !self.admit_costly(now, link, source) {
             return;
         }
-        self.router.spread(now, lookup, Some(sender));
+        self.router.spread(now, lookup, Some(link));
         if subnet_key_of(&lookup.dest) == subnet_key_of(&self.local.id) {
             let (endpoint, mut cx) = self.split(now);
             endpoint.notify(&mut cx, lookup.source, lookup.from);
@@ -306,10 +326,10 @@ impl Node {
     fn handle_routed(&mut self, now: Instant, link: LinkId, frame: Routed<'_>) {
         self.settle(now);
         if frame.target() != self.local.id {
-            return self.router.forward(now, frame);
+            return self.router.forward(now, frame, Some(link));
         }
         let source = frame.source;
-        if source == frame.dest || !(carries_data(&frame) || self.admit_costly(now, link)) {
+        if source == frame.dest || (frame.is_costly() && !self.admit_costly(now, link, source)) {
             return;
         }
         let (endpoint, mut cx) = self.split(now);
@@ -343,14 +363,6 @@ impl Node {
         let (endpoint, mut cx) = self.split(now);
         endpoint.send(&mut cx, to, head, body);
     }
-}
-
-fn carries_data(frame: &Routed<'_>) -> bool {
-    matches!(frame.cargo, Cargo::Traffic { payload, .. } if payload.first() == Some(&DATA))
-}
-
-fn is_data(frame: &Frame<'_>) -> bool {
-    matches!(frame, Frame::Routed(routed) if carries_data(routed))
 }
 
 fn has_absurd_path(frame: &Frame<'_>) -> bool {

@@ -18,7 +18,8 @@ pub struct Place {
     pub coords: Coords,
 }
 
-/// The known records from a node upwards. It ends at a root, at a gap, or before a repeat.
+/// The known records from a node upwards. It ends at a root, at a gap, or soon after it has gone
+/// round a loop.
 pub struct Ancestry<'a>(pub Vec<&'a Record>);
 
 impl Ancestry<'_> {
@@ -44,6 +45,9 @@ impl Ancestry<'_> {
 pub struct Records {
     own: Record,
     others: BTreeMap<PeerId, (Record, Instant)>,
+    by_expiry: BTreeSet<(Instant, PeerId)>,
+    /// Above [`MAX_RECORDS`] only while ancestries in use take up most of that.
+    room: usize,
 }
 
 impl Records {
@@ -51,6 +55,8 @@ impl Records {
         Self {
             own,
             others: BTreeMap::new(),
+            by_expiry: BTreeSet::new(),
+            room: MAX_RECORDS,
         }
     }
 
@@ -74,50 +80,66 @@ impl Records {
         if record.node == self.own.node {
             self.own = record;
         } else {
+            self.remove(&record.node);
             self.others.insert(record.node, (record, now + LIFETIME));
+            self.by_expiry.insert((now + LIFETIME, record.node));
+        }
+    }
+
+    fn remove(&mut self, key: &PeerId) {
+        if let Some((_, expiry)) = self.others.remove(key) {
+            self.by_expiry.remove(&(expiry, *key));
         }
     }
 
     pub fn ancestry(&self, key: &PeerId) -> Ancestry<'_> {
-        let mut chain = Ancestry(Vec::new());
+        let mut chain: Vec<&Record> = Vec::new();
         let mut next = self.get(key);
+        // A walk round a loop comes to the record that it passed at half the distance.
         while let Some(record) = next
-            && chain.0.len() < MAX_DEPTH
-            && !chain.contains(&record.node)
+            && chain.len() < MAX_DEPTH
+            && chain
+                .get(chain.len() / 2)
+                .is_none_or(|it| it.node != record.node)
         {
-            chain.0.push(record);
-            next = self.get(&record.parent);
+            chain.push(record);
+            next = self.get(&record.parent).filter(|_| !record.is_root());
         }
-        chain
+        Ancestry(chain)
     }
 
     pub fn next_expiry(&self) -> Option<Instant> {
-        self.others.values().map(|(_, expiry)| *expiry).min()
+        self.by_expiry.first().map(|(expiry, _)| *expiry)
     }
 
     /// Removes the expired records and returns their keys.
     pub fn expire(&mut self, now: Instant) -> Vec<PeerId> {
-        let expired = self.others.extract_if(.., |_, (_, expiry)| *expiry <= now);
-        expired.map(|(key, _)| key).collect()
+        let expired = self.by_expiry.iter().take_while(|(at, _)| *at <= now);
+        let expired: Vec<PeerId> = expired.map(|(_, key)| *key).collect();
+        expired.iter().for_each(|key| self.remove(key));
+        expired
     }
 
-    /// If the table is full, removes the older half of the records that are in the ancestry of
-    /// neither this node nor one of `peers`, and returns their keys.
-    pub fn make_room<'a>(&mut self, peers: impl Iterator<Item = &'a PeerId>) -> Vec<PeerId> {
-        if self.others.len() < MAX_RECORDS {
-            return Vec::new();
-        }
+    pub fn is_full(&self) -> bool {
+        self.others.len() >= self.room
+    }
+
+    /// Removes half of the records that are in the ancestry of neither this node nor one of
+    /// `peers`: the oldest, but the `favoured` ones last.
+    pub fn make_room<'a>(
+        &mut self,
+        peers: impl Iterator<Item = &'a PeerId>,
+        favoured: &BTreeSet<PeerId>,
+    ) {
         let needed: BTreeSet<PeerId> = (peers.copied().chain([self.own.node]))
             .flat_map(|key| self.ancestry(&key).0)
             .map(|record| record.node)
             .collect();
-        let mut spare: Vec<PeerId> = self.others.keys().copied().collect();
+        let mut spare: Vec<PeerId> = self.by_expiry.iter().map(|(_, key)| *key).collect();
         spare.retain(|key| !needed.contains(key));
-        spare.sort_by_cached_key(|key| self.others[key].1);
+        spare.sort_by_cached_key(|key| favoured.contains(key));
         spare.truncate(spare.len().div_ceil(2));
-        for key in &spare {
-            self.others.remove(key);
-        }
-        spare
+        spare.iter().for_each(|key| self.remove(key));
+        self.room = MAX_RECORDS.max(needed.len() + MAX_RECORDS / 2);
     }
 }

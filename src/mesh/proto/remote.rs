@@ -21,6 +21,8 @@ pub struct Remote {
     pub notify_seq: u64,
     /// Whether the key has signed anything, and so is not just one that somebody named.
     pub verified: bool,
+    /// Whether a packet has gone either way, which takes more than a handshake.
+    pub used: bool,
     /// When anything last came in its name.
     pub heard_at: Option<Instant>,
     pub expires_at: Instant,
@@ -35,6 +37,7 @@ impl Remote {
             coords: None,
             notify_seq: 0,
             verified: false,
+            used: false,
             heard_at: None,
             expires_at: now + LIFETIME,
             unanswered: None,
@@ -58,7 +61,7 @@ impl Remote {
 
     /// Notes a packet for it. Returns whether the path has gone silent.
     pub fn count_sent(&mut self, now: Instant) -> bool {
-        self.expires_at = now + LIFETIME;
+        (self.used, self.expires_at) = (true, now + LIFETIME);
         let (count, since) = self.unanswered.get_or_insert((0, now));
         *count = count.saturating_add(1);
         *count >= SILENT_AFTER.0 && now >= *since + SILENT_AFTER.1

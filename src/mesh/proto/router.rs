@@ -17,6 +17,10 @@ use super::tree::Tree;
 use super::wire::Path;
 use crate::identity::PeerId;
 
+/// Settling is put off in proportion to its work beyond this, so that neither many peers nor a deep
+/// tree lets it take more than a small share of the time.
+const RECORDS_PER_SETTLING: usize = 4096;
+
 /// Where a routed frame goes next, and the watermark that it leaves with.
 #[derive(Clone, Copy)]
 pub struct Hop {
@@ -148,22 +152,26 @@ impl Router {
             return false;
         }
         let (peers, links) = (&mut self.peers, &mut self.links);
-        (self.tree).settle(now, local, (peers, links), &mut self.alarm);
+        let visited = (self.tree).settle(now, local, (peers, links), &mut self.alarm);
+        (self.settling).surcharge((visited / RECORDS_PER_SETTLING) as u32);
         filters::update(now, &self.own_filter, peers, links, &mut self.alarm);
         true
     }
 
     /// Passes a lookup to each peer on the tree that may lead to its key, except the one that it
     /// came from. Returns whether there was any.
-    pub fn spread(&mut self, now: Instant, lookup: Lookup<'_>, came_from: Option<PeerId>) -> bool {
+    pub fn spread(&mut self, now: Instant, lookup: Lookup<'_>, came_by: Option<LinkId>) -> bool {
         let item = Item::of(&lookup.dest);
         let flow = FlowId::between(&lookup.source, &lookup.dest).sibling();
+        let came_from = came_by.and_then(|id| Some(self.links.get(id)?.peer));
+        let surplus = self.links.is_surplus(now, came_by);
         let mut sent = false;
         for (key, peer) in &self.peers {
             if peer.on_tree
                 && came_from != Some(*key)
                 && peer.filters.received.contains(item)
                 && let Some((link, _)) = peer.best_link(&self.links)
+                && (!surplus || self.links.takes_surplus(now, link))
             {
                 (self.links).send_routed(now, link, flow, Frame::Lookup(lookup).encode());
                 sent = true;
@@ -210,11 +218,15 @@ impl Router {
     }
 
     /// Sends a frame one hop on. Traffic that has nowhere to go is reported to its source.
-    pub fn forward(&mut self, now: Instant, mut frame: Routed<'_>) {
+    pub fn forward(&mut self, now: Instant, mut frame: Routed<'_>, came_by: Option<LinkId>) {
         let flow = FlowId::between(&frame.source, &frame.dest);
         let hop = self.next_hop(&frame.target(), Some(frame.to), frame.watermark);
         match (hop, frame.cargo) {
             (Some(hop), cargo) => {
+                let surplus = frame.is_costly() && self.links.is_surplus(now, came_by);
+                if surplus && !self.links.takes_surplus(now, hop.link) {
+                    return;
+                }
                 frame.watermark = hop.watermark;
                 let flow = match cargo {
                     Cargo::Traffic { .. } => flow,
@@ -224,7 +236,7 @@ impl Router {
             }
             (None, Cargo::Traffic { from, .. }) if frame.source != self.id => {
                 (frame.to, frame.watermark, frame.cargo) = (from, u64::MAX, Cargo::Broken);
-                self.forward(now, frame);
+                self.forward(now, frame, None);
             }
             (None, _) => {}
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::frame::Lookup;
 use super::router::Router;
-use super::timing::Alarm;
+use super::timing::Alarms;
 use crate::identity::PeerId;
 
 pub const MAX_SEARCHES: usize = 4096;
@@ -29,7 +29,7 @@ struct Search {
 pub struct Searches {
     /// By full or partial key.
     table: BTreeMap<PeerId, Search>,
-    pub alarm: Alarm,
+    pub alarms: Alarms<PeerId>,
 }
 
 impl Searches {
@@ -46,7 +46,12 @@ impl Searches {
             until: now,
         });
         (search.answered, search.until) = (false, now + LIFETIME);
-        self.alarm.set(search.next_at);
+        self.alarms.set(key, search.next_at);
+    }
+
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.table.len()
     }
 
     /// `None` if we have not asked for `key` lately.
@@ -63,22 +68,22 @@ impl Searches {
     /// The tree has changed: repeats the lookups that had nowhere to go, and if we have `moved`,
     /// those whose answers would go to where we were.
     pub fn hurry(&mut self, now: Instant, moved: bool) {
-        for search in self.table.values_mut().filter(|it| moved || !it.left) {
+        for (key, search) in self.table.iter_mut().filter(|(_, it)| moved || !it.left) {
             search.next_at = now;
-            self.alarm.set(now);
+            self.alarms.set(*key, now);
         }
     }
 
     /// Sends the lookups that are due. Returns whether one seems to be going unanswered.
     pub fn run(&mut self, now: Instant, source: PeerId, router: &mut Router) -> bool {
-        if !self.alarm.rings(now) {
-            return false;
-        }
-        self.table.retain(|_, search| search.until > now);
-        let coords = router.tree.place.coords.clone();
         let mut in_vain = false;
-        for (&dest, search) in &mut self.table {
+        for dest in self.alarms.ringing(now) {
+            let Some(search) = self.table.get_mut(&dest).filter(|it| it.until > now) else {
+                self.table.remove(&dest);
+                continue;
+            };
             if !search.answered && search.next_at <= now {
+                let coords = router.tree.place.coords.clone();
                 let from = coords.path();
                 let first_to_leave = !search.left;
                 search.left = router.spread(now, Lookup { source, dest, from }, None);
@@ -89,10 +94,10 @@ impl Searches {
                 search.next_at = now + search.pause;
                 search.pause = SLOWEST_RETRY.min(search.pause * 2);
             }
-            self.alarm.set(match search.answered {
-                true => search.until,
-                false => search.next_at,
-            });
+            self.alarms.set(dest, search.until);
+            if !search.answered {
+                self.alarms.set(dest, search.next_at);
+            }
         }
         in_vain
     }

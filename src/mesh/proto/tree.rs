@@ -68,7 +68,7 @@ impl Tree {
             if !record.is_valid() {
                 return Err(LinkError::Forged);
             }
-            if !crypto::is_sound(&record.node) {
+            if stored.is_none() && !crypto::is_sound(&record.node) {
                 return Ok(());
             }
             match stored {
@@ -78,8 +78,9 @@ impl Tree {
                 // Our own record from before a restart: carry on from its number.
                 _ if record.node == local.id => self.adopt(now, local, peers, links, record, now),
                 _ => {
-                    let evicted = self.records.make_room(peers.keys());
-                    unmark(peers, &evicted);
+                    if stored.is_none() && self.records.is_full() {
+                        self.make_room(peers);
+                    }
                     unmark(peers, &[record.node]);
                     self.records.insert(now, record);
                 }
@@ -91,14 +92,28 @@ impl Tree {
         Ok(())
     }
 
-    /// Brings our record, the cached places and our peers' knowledge up to date.
+    /// A peer never repeats a record that it thinks we have, so those that only the most talkative
+    /// peer knows of go first: a flood then displaces nothing but itself.
+    fn make_room(&mut self, peers: &mut Peers) {
+        let mut marks: Vec<_> = peers.values().map(|peer| &peer.has).collect();
+        marks.sort_by_key(|has| has.len());
+        marks.pop();
+        let shared = marks.into_iter().flatten().copied().collect();
+        self.records.make_room(peers.keys(), &shared);
+        for peer in peers.values_mut() {
+            peer.has.retain(|node| self.records.get(node).is_some());
+        }
+    }
+
+    /// Brings our record, the cached places and our peers' knowledge up to date. Returns how many
+    /// records that took a look at.
     pub fn settle(
         &mut self,
         now: Instant,
         local: &mut Local,
         (peers, links): (&mut Peers, &mut Links),
         alarm: &mut Alarm,
-    ) {
+    ) -> usize {
         unmark(peers, &self.records.expire(now));
         if let Err(retry_at) = self.renew_record(now, local, peers, links) {
             alarm.set(retry_at);
@@ -112,17 +127,20 @@ impl Tree {
         if let Some(place) = ours.place() {
             self.place = place;
         }
+        let mut visited = 0;
         for (key, peer) in peers {
             let theirs = self.records.ancestry(key);
             let is_child = theirs.0.first().is_some_and(|r| r.parent == local.id);
             peer.on_tree = is_child || self.records.own().parent == *key;
             peer.place = theirs.place();
+            visited += ours.0.len() + theirs.0.len();
             for record in ours.0.iter().rev().chain(theirs.0.iter().rev()) {
                 if peer.has.insert(record.node) {
                     peer.send_on_all(links, &Frame::Announce(**record));
                 }
             }
         }
+        visited
     }
 
     /// Makes a new record if one is needed, or says when to try again.

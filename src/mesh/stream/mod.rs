@@ -169,10 +169,11 @@ impl Socket {
         Ok(Self::Tcp(socket, layer))
     }
 
-    /// Also gives the caller's address, if it has one.
+    /// Also gives the caller's address, if it has one. While `busy`, that is never a forged one.
     pub fn poll_accept(
         &self,
         cx: &mut Context<'_>,
+        busy: bool,
     ) -> Poll<io::Result<(Opening, Option<SocketAddr>)>> {
         Poll::Ready(Ok(match self {
             Self::Tcp(listener, layer) => {
@@ -180,7 +181,7 @@ impl Socket {
                 (layer.clone().open(socket).boxed(), Some(from))
             }
             Self::Quic(listener) => {
-                let incoming = ready!(listener.poll_accept(cx))?;
+                let incoming = ready!(listener.poll_accept(cx, busy))?;
                 let from = incoming.remote_address();
                 (quic::accept(incoming).boxed(), Some(from))
             }

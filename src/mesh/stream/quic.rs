@@ -4,8 +4,8 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
-use std::time::Duration;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::{BoxStream, unfold};
@@ -22,6 +22,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::{MAX_UNSENT, Stream, socket_for, tls};
 use crate::identity::Identity;
+use crate::mesh::crowd::Source;
+use crate::mesh::proto::{RateLimit, SourceLimits};
 
 const IDLE_TIMEOUT_MS: VarInt = VarInt::from_u32(60_000);
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
@@ -73,6 +75,8 @@ pub async fn accept(incoming: Incoming) -> io::Result<Stream> {
 pub struct Listener {
     endpoint: Endpoint,
     callers: Mutex<BoxStream<'static, Incoming>>,
+    /// A connection lingers for seconds after it is dropped, so only a rate bounds their number.
+    rates: Mutex<SourceLimits<1024>>,
 }
 
 impl Listener {
@@ -97,12 +101,31 @@ impl Listener {
             Some((incoming, endpoint))
         });
         let callers = Mutex::new(callers.fuse().boxed());
-        Ok(Self { endpoint, callers })
+        let rate = RateLimit::new(256, Duration::from_millis(10));
+        let rates = Mutex::new(SourceLimits::new(rate, rand::random()));
+        Ok(Self {
+            endpoint,
+            callers,
+            rates,
+        })
     }
 
-    pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<Incoming>> {
-        let next = self.callers.lock().poll_next_unpin(cx);
-        next.map(|incoming| incoming.ok_or_else(|| io::Error::other("the UDP socket has failed")))
+    /// While `busy`, a caller is first sent a Retry, for which nothing is kept. Only one that
+    /// receives at its address can answer that.
+    pub fn poll_accept(&self, cx: &mut Context<'_>, busy: bool) -> Poll<io::Result<Incoming>> {
+        // Bounded by `max_incoming`, for no more arrive until this returns.
+        loop {
+            let next = ready!(self.callers.lock().poll_next_unpin(cx));
+            let incoming = next.ok_or_else(|| io::Error::other("the UDP socket has failed"))?;
+            let source = Source::from(incoming.remote_address());
+            if busy && !incoming.remote_address_validated() {
+                incoming.retry().ok();
+            } else if self.rates.lock().admit(Instant::now(), source) {
+                return Poll::Ready(Ok(incoming));
+            } else {
+                incoming.refuse();
+            }
+        }
     }
 }
 

@@ -99,7 +99,7 @@ fn invented_senders_fill_no_table_and_displace_no_real_session() {
     (puppet.node.endpoint.remotes).extend((1 + 256..MAX_REMOTES).map(stranger));
     (puppet.node).send(puppet.now, PeerId([9; 32]), Protocol::Sapwood, b"");
     let remotes = &puppet.node.endpoint.remotes;
-    assert_eq!(remotes.len(), MAX_REMOTES);
+    assert!(remotes.len() <= MAX_REMOTES);
     assert!(remotes.contains_key(&puppet.own.id) && remotes.contains_key(&PeerId([9; 32])));
 }
 
@@ -128,7 +128,9 @@ fn a_full_table_of_records_keeps_every_ancestry_in_use() {
         ..template
     });
     for number in 0..2 * MAX_RECORDS {
-        records.make_room([numbered_key(2)].iter());
+        if records.is_full() {
+            records.make_room([numbered_key(2)].iter(), &[numbered_key(4)].into());
+        }
         records.insert(now + ms(number as u64), record(number, 0));
     }
     assert!(records.iter().count() <= MAX_RECORDS + 1);
@@ -136,4 +138,5 @@ fn a_full_table_of_records_keeps_every_ancestry_in_use() {
         assert_eq!(records.ancestry(&key).root(), Some(numbered_key(0)));
     }
     assert!(records.get(&numbered_key(3)).is_none());
+    assert!(records.get(&numbered_key(4)).is_some());
 }

@@ -22,7 +22,7 @@ fn an_active_frame_is_answered_within_a_second_and_a_keepalive_is_not() {
 #[test]
 fn a_silent_peer_is_dropped_however_much_we_send() {
     let mut puppet = Puppet::parent();
-    for second in 1..=20 {
+    for second in 1..=8 {
         assert_eq!(puppet.closed(), None, "after {second} s");
         (puppet.node).send(puppet.now, puppet.own.id, Protocol::Sapwood, b"");
         puppet.output();
@@ -134,7 +134,8 @@ fn a_peer_that_asks_but_never_reads_is_dropped() {
     let mut rest = &flood[..];
     while puppet.node.link(puppet.link).is_some() {
         let progress = puppet.node.receive(puppet.now, puppet.link, rest);
-        assert!(progress.paused && progress.consumed <= 256);
+        assert!(progress.consumed <= 64);
+        puppet.now = progress.wait_until.unwrap_or(puppet.now);
         rest = &rest[progress.consumed..];
     }
     assert_eq!(puppet.closed(), Some(LinkError::Clogged));

@@ -116,6 +116,23 @@ fn a_second_path_takes_over_from_any_wire_that_is_cut_or_goes_silent() {
 }
 
 #[test]
+fn a_black_hole_of_any_length_is_not_outlasted_by_tcps_pauses() {
+    for delay in [1, 20, 50, 65, 80, 150] {
+        for outage in (1..=60).map(|halves| ms(500 * halves)) {
+            let mut net = Network::chain(&[0, 1], Quality::with_delay(ms(delay)));
+            net.deliver(0, 1, secs(2));
+            net.run(secs(2));
+            net.wires[0].dark_until = net.now + outage;
+            net.send(0, 1, b"");
+            net.run(outage);
+            // Either the packet gets through, or the link ends and can be dialled again.
+            let is_over = |net: &Network| !net.hosts[1].inbox.is_empty() || !net.is_up(0);
+            assert!(net.run_until(secs(6), is_over), "{delay} ms, {outage:?}");
+        }
+    }
+}
+
+#[test]
 fn sessions_recover_from_any_mix_of_losses_and_restarts() {
     for seed in 0..30 {
         let mut rng = StdRng::seed_from_u64(seed);

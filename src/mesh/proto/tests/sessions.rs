@@ -223,7 +223,7 @@ fn data_without_a_session_draws_a_few_inits() {
         puppet.wait(ms(1));
     }
     assert!(matches!(puppet.handshakes()[..], [init] if init.is_init && init.keys.seq == 0));
-    puppet.wait(secs(10));
+    puppet.wait(secs(7));
     assert_eq!(puppet.handshakes().len(), 3);
 }
 

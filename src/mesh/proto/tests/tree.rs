@@ -1,9 +1,7 @@
-use rand::RngExt;
-
 use super::super::LinkError;
 use super::super::frame::Frame;
 use super::super::record::{Offer, Record, Request};
-use super::network::{Network, Quality};
+use super::network::{Network, Quality, Shape};
 use super::puppet::{Puppet, frames};
 use super::{identities, ms, secs};
 use crate::identity::PeerId;
@@ -28,7 +26,7 @@ fn a_fresh_line_carries_a_packet_within_tens_of_milliseconds() {
 #[test]
 fn random_networks_converge_and_then_fall_silent() {
     for seed in 0..3 {
-        let mut net = Network::random(40, 30, seed);
+        let mut net = Network::shaped(Shape::Sparse, 40, seed);
         net.run(secs(3));
         assert!(all_under(&net, 0, 0..40));
         net.run(secs(30));
@@ -46,16 +44,6 @@ fn random_networks_converge_and_then_fall_silent() {
 }
 
 #[test]
-fn a_seed_repeats_a_run_exactly() {
-    let run = || {
-        let mut net = Network::random(12, 8, 5);
-        let took = net.deliver(3, 9, secs(5));
-        (took, net.bytes_carried(), own_record(&net, 7))
-    };
-    assert_eq!(run(), run());
-}
-
-#[test]
 fn the_next_lowest_key_takes_over_from_a_lost_root() {
     let mut net = Network::new(12, 1);
     for host in 1..12 {
@@ -69,52 +57,6 @@ fn the_next_lowest_key_takes_over_from_a_lost_root() {
     net.reconnect(to_root[0]);
     net.run(secs(2));
     assert!(all_under(&net, 0, 0..12));
-}
-
-/// Cuts a quarter of the wires and restarts a tenth of the hosts, heals the cuts, and probes.
-fn churn(hosts: usize, seed: u64) {
-    let mut net = Network::random(hosts, hosts, seed);
-    for _ in 0..2 {
-        net.run(secs(5));
-        let mut cut: Vec<usize> = (0..net.wires.len()).filter(|it| net.is_up(*it)).collect();
-        cut.retain(|_| net.rng.random_bool(0.25));
-        cut.iter().for_each(|wire| net.cut(*wire));
-        for _ in 0..hosts / 10 {
-            net.run(ms(20));
-            let host = net.rng.random_range(0..hosts);
-            net.restart(host);
-        }
-        net.run(secs(2));
-        for wire in cut {
-            net.reconnect(wire);
-        }
-        let healed_at = net.now;
-        let pairs: Vec<[usize; 2]> = (0..10)
-            .map(|_| [(); 2].map(|()| net.rng.random_range(0..hosts)))
-            .collect();
-        net.hosts.iter_mut().for_each(|host| host.inbox.clear());
-        let arrived = |net: &Network, [from, to]: [usize; 2]| {
-            net.hosts[to].inbox.iter().any(|it| it.0 == net.id(from))
-        };
-        while !pairs.iter().all(|pair| arrived(&net, *pair)) {
-            assert!(net.now < healed_at + secs(10), "seed {seed}");
-            pairs.iter().for_each(|&[from, to]| net.send(from, to, b""));
-            net.run(ms(250));
-        }
-        net.run(secs(5));
-        assert!(all_under(&net, 0, 0..hosts), "seed {seed}");
-    }
-}
-
-#[test]
-fn a_network_heals_after_partitions_and_restarts() {
-    (0..3).for_each(|seed| churn(30, seed));
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_network_of_a_thousand_heals_too() {
-    churn(1000, 0);
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! Nodes joined by simulated byte streams, in virtual time. A seed decides everything.
 
+mod shape;
+mod wire;
+
 use std::collections::BTreeMap;
+use std::hash::DefaultHasher;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -8,33 +12,13 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
+pub use self::shape::Shape;
+pub use self::wire::Quality;
+use self::wire::{End, Wire};
 use super::super::frame::Frame;
 use super::super::{Clock, Event, LinkId, Node, Protocol};
-use super::{clock_at, ms};
+use super::clock_at;
 use crate::identity::{Identity, PeerId};
-
-const SEGMENT: usize = 1400;
-
-/// How a wire behaves, in both directions.
-#[derive(Clone, Copy)]
-pub struct Quality {
-    pub delay: Duration,
-    pub bytes_per_sec: u64,
-    /// The chance that a segment is lost. As in TCP, it then arrives late and holds up the rest.
-    pub loss: f64,
-}
-
-impl Quality {
-    pub const LAN: Self = Self::with_delay(ms(1));
-
-    pub const fn with_delay(delay: Duration) -> Self {
-        Self {
-            delay,
-            bytes_per_sec: 125_000_000,
-            loss: 0.0,
-        }
-    }
-}
 
 pub struct Host {
     identity: Identity,
@@ -45,29 +29,16 @@ pub struct Host {
     /// All events but those that the network acts on.
     pub events: Vec<Event>,
     pub wakeups: usize,
+    pub bytes_sent: usize,
     ends: BTreeMap<LinkId, End>,
     timer_at: Option<Instant>,
-}
-
-/// A wire, and which of its two ends.
-type End = (usize, usize);
-
-pub struct Wire {
-    pub hosts: [usize; 2],
-    /// `None` once that end has closed.
-    links: [Option<LinkId>; 2],
-    unread: [Vec<u8>; 2],
-    last_arrival: [Instant; 2],
-    quality: Quality,
-    /// Swallows everything, even the news that it has been closed.
-    pub silent: bool,
-    pub bytes: usize,
 }
 
 enum Task {
     Timer(usize),
     Write(End),
     Arrive(End, Vec<u8>),
+    Resume(End),
     HangUp(End),
 }
 
@@ -80,6 +51,8 @@ pub struct Network {
     pub wires: Vec<Wire>,
     pub rng: StdRng,
     pub tap: Tap,
+    /// Of every byte written, with its time and wire.
+    pub trace: DefaultHasher,
     clock: Clock,
     agenda: BTreeMap<(Instant, u64), Task>,
     tasks_made: u64,
@@ -101,6 +74,7 @@ impl Network {
             inbox: Vec::new(),
             events: Vec::new(),
             wakeups: 0,
+            bytes_sent: 0,
             ends: BTreeMap::new(),
             timer_at: None,
         });
@@ -110,6 +84,7 @@ impl Network {
             wires: Vec::new(),
             rng,
             tap: Box::new(|_, _, _| true),
+            trace: DefaultHasher::new(),
             clock,
             agenda: BTreeMap::new(),
             tasks_made: 0,
@@ -125,21 +100,23 @@ impl Network {
         net
     }
 
-    /// A random tree with `extra` more wires, each 1 to 40 ms long.
-    pub fn random(hosts: usize, extra: usize, seed: u64) -> Self {
+    /// Hosts joined as `shape` says. Their keys have nothing to do with their places.
+    pub fn shaped(shape: Shape, hosts: usize, seed: u64) -> Self {
         let mut net = Self::new(hosts, seed);
         let mut order: Vec<usize> = (0..hosts).collect();
         order.shuffle(&mut net.rng);
-        for index in (1..hosts).chain((1..hosts).rev().cycle().take(extra)) {
-            let other = order[net.rng.random_range(0..index)];
-            let delay = ms(net.rng.random_range(1..=40));
-            net.connect(order[index], other, Quality::with_delay(delay));
+        for ([a, b], delay) in shape.wires(hosts, &mut net.rng) {
+            net.connect(order[a], order[b], Quality::with_delay(delay));
         }
         net
     }
 
     pub fn id(&self, host: usize) -> PeerId {
         self.hosts[host].identity.id()
+    }
+
+    pub fn host_of(&self, key: PeerId) -> usize {
+        self.hosts.partition_point(|host| host.identity.id() < key)
     }
 
     /// Returns the wire's number.
@@ -151,15 +128,7 @@ impl Network {
             self.hosts[host].ends.insert(link, (wire, side));
             Some(link)
         });
-        self.wires.push(Wire {
-            hosts: [a, b],
-            links,
-            unread: Default::default(),
-            last_arrival: [self.now; 2],
-            quality,
-            silent: false,
-            bytes: 0,
-        });
+        self.wires.push(Wire::new(self.now, [a, b], links, quality));
         self.collect(a);
         self.collect(b);
         wire
@@ -248,8 +217,7 @@ impl Network {
     /// The host at the top of this host's ancestry, if that is whole.
     pub fn root_of(&self, host: usize) -> Option<usize> {
         let records = &self.hosts[host].node.router.tree.records;
-        let root = records.ancestry(&self.id(host)).root()?;
-        (0..self.hosts.len()).find(|&other| self.id(other) == root)
+        Some(self.host_of(records.ancestry(&self.id(host)).root()?))
     }
 
     pub fn bytes_carried(&self) -> usize {
@@ -290,7 +258,8 @@ impl Network {
                 self.with(host, Node::handle_timeout);
             }
             Task::Write(end) => self.write(end),
-            Task::Arrive(end, bytes) => self.read(end, &bytes),
+            Task::Arrive(end, bytes) => self.arrive(end, &bytes),
+            Task::Resume(end) => self.read(end),
             Task::HangUp(end) => self.close(end),
         }
     }
@@ -321,70 +290,5 @@ impl Network {
             host.timer_at = Some(at);
             self.schedule(at, Task::Timer(index));
         }
-    }
-
-    fn close(&mut self, (wire, side): End) {
-        let Some(link) = self.wires[wire].links[side].take() else {
-            return;
-        };
-        let host = self.wires[wire].hosts[side];
-        self.hosts[host].ends.remove(&link);
-        self.with(host, |node, now| node.remove_link(now, link));
-        if !self.wires[wire].silent {
-            let at = self.now + self.wires[wire].quality.delay;
-            self.schedule(at, Task::HangUp((wire, 1 - side)));
-        }
-    }
-
-    fn write(&mut self, (wire, side): End) {
-        let Wire { hosts, quality, .. } = self.wires[wire];
-        let Some(link) = self.wires[wire].links[side] else {
-            return;
-        };
-        let mut batch = Vec::new();
-        self.with(hosts[side], |node, now| {
-            node.transmit(now, link, &mut batch)
-        });
-        if batch.is_empty() {
-            return;
-        }
-        let (written, mut passed) = (batch.concat(), Vec::new());
-        let mut rest = &written[..];
-        while let (before, Some(frame)) = (rest, Frame::take(&mut rest).unwrap()) {
-            if (self.tap)(hosts[side], hosts[1 - side], &frame) {
-                passed.extend(&before[..before.len() - rest.len()]);
-            }
-        }
-        self.wires[wire].bytes += passed.len();
-
-        let mut sent_at = self.now;
-        for segment in passed.chunks(SEGMENT) {
-            sent_at += Duration::from_secs_f64(segment.len() as f64 / quality.bytes_per_sec as f64);
-            let (mut arrival, mut timeout) = (sent_at + quality.delay, ms(200) + 2 * quality.delay);
-            while self.rng.random_bool(quality.loss) {
-                (arrival, timeout) = (arrival + timeout, timeout * 2);
-            }
-            arrival = arrival.max(self.wires[wire].last_arrival[side]);
-            self.wires[wire].last_arrival[side] = arrival;
-            self.schedule(arrival, Task::Arrive((wire, 1 - side), segment.to_vec()));
-        }
-        self.schedule(sent_at, Task::Write((wire, side)));
-    }
-
-    fn read(&mut self, (index, side): End, bytes: &[u8]) {
-        let wire = &mut self.wires[index];
-        let Some(link) = wire.links[side].filter(|_| !wire.silent) else {
-            return;
-        };
-        let (host, mut unread) = (wire.hosts[side], std::mem::take(&mut wire.unread[side]));
-        unread.extend(bytes);
-        loop {
-            let progress = self.with(host, |node, now| node.receive(now, link, &unread));
-            unread.drain(..progress.consumed);
-            if !progress.paused {
-                break;
-            }
-        }
-        self.wires[index].unread[side] = unread;
     }
 }

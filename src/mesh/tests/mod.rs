@@ -1,5 +1,7 @@
 //! Whole nodes on loopback sockets.
 
+mod crowds;
+
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -312,18 +314,6 @@ async fn malformed_hellos_and_frames_end_only_their_own_link() {
     }
     exchange(&mut b, &mut a).await;
     assert_eq!(a.mesh.topology().peers.len(), 1);
-}
-
-#[tokio::test]
-async fn silent_connections_lock_nobody_out() {
-    let mut a = TestNode::listening("tcp://127.0.0.1:0").await;
-    let mut silent = Vec::new();
-    for _ in 0..listener::MAX_GREETINGS {
-        silent.push(a.connect().await);
-    }
-    let mut b = TestNode::dialling(&a.uri()).await;
-    exchange(&mut b, &mut a).await;
-    expect_hang_up(silent.remove(0)).await;
 }
 
 #[tokio::test]
