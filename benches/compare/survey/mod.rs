@@ -9,7 +9,7 @@
 //! |---|---|
 //! | Time | The fastest of 2 to 9 tries |
 //! | Need | For each request, a bare round trip on that interface; for each command, that of `sapwood --version` too. For each byte that is sent, received or has to be searched, the time in which the node reads a byte of JSON that it ignores. Calls to the mock servers count likewise, with the time that those take |
-//! | CPU | Of both nodes, in the try that used least |
+//! | CPU | Of both nodes and the commands, without terminals, in the try that used least |
 //! | Stall | The longest that the node's thread worked while a health call waited, in the second try |
 
 mod mock;

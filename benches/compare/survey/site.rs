@@ -126,7 +126,13 @@ impl Site {
         let watch = (watch && !restarts).then(|| Watch::start(&self.nodes[0]));
         let cpu = |nodes: &[Node; 2]| match restarts {
             true => Duration::ZERO,
-            false => nodes.iter().map(|it| cpu_time(it.process.pid())).sum(),
+            false => {
+                nodes
+                    .iter()
+                    .map(|it| cpu_time(it.process.pid()))
+                    .sum::<Duration>()
+                    + commands_cpu_time()
+            }
         };
         self.mock.take();
         let (before, mut cost) = (cpu(&self.nodes), Cost::default());
@@ -292,6 +298,19 @@ impl Site {
         }
         Ok(())
     }
+}
+
+/// Of the children that have ended. `/proc` has it only in hundredths of a second.
+#[allow(unsafe_code)]
+fn commands_cpu_time() -> Duration {
+    // SAFETY: zeros are a valid `rusage`, and the call writes nothing else.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let microseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
+    Duration::from_micros(microseconds(usage.ru_utime) + microseconds(usage.ru_stime))
 }
 
 /// Shorter than the runtime's timers can be.

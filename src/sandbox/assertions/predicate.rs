@@ -270,3 +270,18 @@ fn order(a: &Number, b: &Number) -> Option<Ordering> {
         _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_lowered_once_and_never_stands_for_another() {
+        let lower = Lowercase::default();
+        let first = lower.of("МАЯК").as_ptr();
+        assert_eq!(lower.of("МАЯК").as_ptr(), first);
+        for (text, expected) in [("МАЯК", "маяк"), ("ΦΆΡΟΣ", "φάρος"), ("", "")] {
+            assert_eq!(&*lower.of(text), expected);
+        }
+    }
+}
