@@ -7,7 +7,9 @@ use ring::digest::{SHA256, digest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::api::{Actor, Body, Error, Owner, OwnerType, Path, Query, Result, Time, new_id};
+use super::api::{
+    Actor, Body, Error, Owner, OwnerType, Path, Query, Result, Time, check_length, new_id,
+};
 use super::db::{self, Sql};
 use super::{Ctx, Platform, Routes};
 use crate::access::{Keyring, Principal, PrincipalKind};
@@ -103,11 +105,7 @@ async fn create(
             "principalId must not be \"operator\": `sapwood key` prints the operator's one key",
         ));
     }
-    if new.label.as_ref().is_some_and(|it| it.len() > MAX_LABEL) {
-        return Err(Error::bad_request(format_args!(
-            "label must be at most {MAX_LABEL} bytes"
-        )));
-    }
+    check_length("label", new.label.as_deref(), MAX_LABEL)?;
     let count = "SELECT count(*) FROM api_keys WHERE owner = $1 AND active = 1";
     if platform.db.first(count, &[&owner.key()]).await? >= Some(MAX_KEYS_EACH) {
         return Err(Error::conflict(format_args!(

@@ -12,6 +12,7 @@ mod memory;
 mod models;
 mod oauth;
 mod peers;
+mod quota;
 mod rate_limit;
 mod retention;
 mod runs;

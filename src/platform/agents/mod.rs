@@ -1,6 +1,5 @@
 //! Agents: a model, what it is told, and who owns it.
 
-mod id;
 mod profile;
 mod routes;
 
@@ -8,11 +7,10 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::id::text_id;
 pub use self::profile::Profile;
 pub(super) use self::routes::routes;
 use super::Platform;
-use super::api::{Actor, Error, Owner, Result, Time};
+use super::api::{Actor, Error, Owner, Result, Time, text_id};
 use super::db::{Json, Sql};
 use crate::config::Secret;
 

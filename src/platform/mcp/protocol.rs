@@ -4,8 +4,8 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::platform::api::{Error, Result};
-use crate::platform::tools::{self, Spec, catalog};
+use crate::platform::api::{Error, Result, check_name, check_size};
+use crate::platform::tools::{self, Spec};
 use crate::web::jsonrpc::{self, Message};
 
 const MAX_ITEMS: usize = 10_000;
@@ -74,13 +74,13 @@ where
 pub fn specs(listed: Vec<Value>) -> Result<Vec<Spec>> {
     let spec = |listed| -> Result<Spec> {
         let tool: Tool = crate::web::json::convert(listed)?;
-        catalog::check_name("name", &tool.name)?;
+        check_name("name", &tool.name)?;
         let spec = Spec {
             name: tool.name,
             description: tool.description.unwrap_or_default(),
             parameters: tools::object_schema(tool.input_schema.unwrap_or_default()),
         };
-        catalog::check_size("it", &spec).map(|()| spec)
+        check_size("it", &spec).map(|()| spec)
     };
     let specs = listed.into_iter().map(spec).collect::<Result<_>>();
     specs.map_err(|error| {

@@ -6,9 +6,11 @@ use serde_json::{Map, Value};
 
 use super::address::{Address, BothSpellings};
 use crate::platform::Platform;
-use crate::platform::api::{Actor, Error, Owner, Result, Time, given, new_id};
+use crate::platform::api::{
+    Actor, Error, Owner, Result, Time, check_name, check_size, given, new_id,
+};
 use crate::platform::db::{Json, Params, Sql};
-use crate::platform::tools::{catalog, mask};
+use crate::platform::tools::mask;
 use crate::web::json;
 
 pub const COLUMNS: &str = "details, health, revision, address";
@@ -89,10 +91,10 @@ pub struct View {
 
 impl Profile {
     fn changed(self, body: &Map<String, Value>) -> Result<Self> {
-        catalog::check_size("a server", body)?;
+        check_size("a server", body)?;
         let changes: Changes = json::convert(body.clone().into())?;
         let name = changes.name.unwrap_or(self.name);
-        catalog::check_name("name", &name)?;
+        check_name("name", &name)?;
         Ok(Self {
             name,
             description: changes.description.unwrap_or(self.description),

@@ -18,15 +18,15 @@ use crate::access::Endpoint;
 use crate::config::{Config, Secret};
 use crate::platform::agents::{self, AgentId};
 use crate::platform::api::{
-    Actor, Body, Error, Owner, OwnerType, Path, Query, Result, Time, new_id,
+    Actor, Body, Error, Owner, OwnerType, Path, Query, Result, Time, check_length, new_id,
 };
 use crate::platform::db::{self, Params, Sql};
-use crate::platform::tools::catalog;
 use crate::platform::{Ctx, Platform};
-use crate::web::headers;
+use crate::web::{headers, jsonrpc};
 
 const LIFE: Duration = Duration::from_secs(10 * 60);
 const MAX_WAITING_EACH: i64 = 1000;
+const MAX_ATTEMPT: usize = 16 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -102,7 +102,8 @@ pub async fn connect(
             _ => attempt.return_to = Some(uri),
         }
     }
-    catalog::check_size("scopes and redirectUri", &attempt)?;
+    let written = jsonrpc::raw(&attempt);
+    check_length("scopes and redirectUri", Some(written.get()), MAX_ATTEMPT)?;
     let authorization = provider.authorize(&attempt.callback, &attempt.scopes)?;
 
     let (now, owner) = (Time::now(), attempt.owner.key());

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::connection::{self, Connection, Details, Status};
 use super::provider::Provider;
 use super::{flow, pages, tokens};
-use crate::platform::api::{Actor, Body, Error, Page, Path, Query, Result, Success, given};
+use crate::platform::api::{
+    Actor, Body, Error, Page, Path, Query, Result, Success, check_name, given,
+};
 use crate::platform::db::{self, Params};
-use crate::platform::tools::catalog;
 use crate::platform::{Ctx, Routes};
 use crate::web::openapi::HTML;
 use crate::web::routing::{get, post, raw};
@@ -158,7 +159,7 @@ async fn update(
     let details = &mut connection.details;
     details.is_active = changes.is_active.unwrap_or(details.is_active);
     if let Some(name) = changes.display_name {
-        (name.iter()).try_for_each(|name| catalog::check_name("displayName", name))?;
+        (name.iter()).try_for_each(|name| check_name("displayName", name))?;
         details.display_name = name;
     }
     connection.save(&platform).await?;

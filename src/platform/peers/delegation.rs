@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,6 +9,7 @@ use super::{Target, post};
 use crate::platform::Platform;
 use crate::platform::a2a::{DEPTH, MAX_DEPTH};
 use crate::platform::api::{Error, Owner, Result, new_id};
+use crate::platform::mcp::protocol;
 use crate::platform::tools::Invocation;
 use crate::transport::A2A_ROUTE;
 use crate::web::a2a::Part;
@@ -109,7 +109,7 @@ pub(super) async fn converse(
 
 impl Errand {
     async fn run(&mut self, message: Value) -> Result<Answer> {
-        let request = request("SendStreamingMessage", json!({ "message": message }));
+        let request = protocol::request("SendStreamingMessage", json!({ "message": message }));
         let route = self.route.clone();
         let response = post(&self.platform, &self.owner, &self.target, route, request).await?;
         if !headers::is_event_stream(response.headers()) {
@@ -164,12 +164,8 @@ impl Drop for Errand {
         let (platform, owner) = (self.platform.clone(), self.owner.clone());
         let (target, route) = (self.target.clone(), self.route.clone());
         self.platform.spawn(async move {
-            let cancel = request("CancelTask", json!({ "id": id }));
+            let cancel = protocol::request("CancelTask", json!({ "id": id }));
             let _ = post(&platform, &owner, &target, route, cancel).await;
         });
     }
-}
-
-fn request(method: &str, params: Value) -> Bytes {
-    jsonrpc::to_bytes(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
 }

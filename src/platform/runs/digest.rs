@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::window::{Window, cut};
+use super::window::Window;
 use crate::platform::agents::Profile;
-use crate::platform::api::Result;
+use crate::platform::api::{Result, cut};
 use crate::platform::models::{Model, Prompt};
 use crate::platform::sessions::{Message, Role};
 use crate::platform::usage::{Account, Purpose};

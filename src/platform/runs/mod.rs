@@ -8,6 +8,7 @@ mod prompt;
 mod replay;
 mod routes;
 mod seats;
+mod tool_call;
 mod window;
 mod work;
 
@@ -24,8 +25,8 @@ use self::replay::Replays;
 pub(super) use self::routes::routes;
 use self::seats::Seats;
 use self::work::Work;
-use super::agents::{Agent, text_id};
-use super::api::{Error, Owner, Result, new_id};
+use super::agents::Agent;
+use super::api::{Error, Owner, Result, new_id, text_id};
 use super::logs::{Log, Status};
 use super::models::Model;
 pub use super::sessions::Message;

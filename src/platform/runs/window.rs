@@ -1,5 +1,6 @@
 //! What fits in a model's context. Sizes are in bytes, since tokenizers differ and are private.
 
+use crate::platform::api::cut;
 use crate::platform::sessions::{Message, Role};
 use crate::platform::tools::Spec;
 
@@ -76,13 +77,4 @@ fn size_of_one(message: &Message) -> usize {
         2 * FRAMING + call.name.len() + call.input.to_string().len() + output
     });
     FRAMING + message.text.len() + message.images.len() * IMAGE + calls.sum::<usize>()
-}
-
-/// Shortens `text` to at most `limit` bytes, and says so at its end.
-pub fn cut(text: &mut String, limit: usize) {
-    const NOTE: &str = "\n[cut: the rest did not fit]";
-    if text.len() > limit.max(NOTE.len()) {
-        let end = text.floor_char_boundary(limit.saturating_sub(NOTE.len()));
-        *text = [&text[..end], NOTE].concat();
-    }
 }

@@ -4,18 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
 
 use super::call_keys::CallKeys;
 use super::digest::Aside;
-use super::feed::{Event, Feed};
+use super::feed::Event;
 use super::window::{self, Window};
-use super::{Order, Outcome, Run, prompt};
+use super::{Order, Outcome, Run, prompt, tool_call};
 use crate::platform::api::{Error, Result};
 use crate::platform::db::Lock;
 use crate::platform::logs::{Log, Status, ToolUse};
 use crate::platform::models::{Model, Prompt};
-use crate::platform::sessions::{Call, Conversation, Message};
+use crate::platform::sessions::{Conversation, Message};
 use crate::platform::tools::{Invocation, Toolbox};
 use crate::platform::usage::{self, Account, Purpose, Usage};
 use crate::platform::{Platform, memory};
@@ -26,10 +25,10 @@ const MEMORIES: usize = 12;
 /// How often the window is halved for a model that finds the prompt too long.
 const MAX_SHRINKS: usize = 4;
 const MAX_FEED: usize = 32 << 20;
-const MAX_STREAMED_OUTPUT: usize = 256 << 10;
+
 /// What the calls of one step share. Their outputs are held, and stored in one row.
 const MAX_STEP_OUTPUT: usize = 12 << 20;
-const MAX_LOGGED_NAME: usize = 128;
+
 /// How long delegated work waits for its session, which the run that waits for it may hold.
 const MAX_DELEGATED_WAIT: Duration = Duration::from_secs(5);
 
@@ -257,7 +256,7 @@ impl Work {
             let (mut by, feed) = (invocation.clone(), &feed);
             let key = self.order.key.as_deref();
             by.idempotency_key = key.map(|key| self.call_keys.next(key, &call));
-            async move { (at, use_tool(toolbox, &by, feed, call, room).await) }
+            async move { (at, tool_call::make(toolbox, &by, feed, call, room).await) }
         };
         let uses = Vec::from_iter(calls.into_iter().enumerate().map(answer));
         let mut uses = stream::iter(uses).buffer_unordered(MAX_CALLS_AT_ONCE);
@@ -326,49 +325,4 @@ impl Drop for Work {
         let status = http::StatusCode::SERVICE_UNAVAILABLE;
         (self.run.feed).end(Err(Error::new(status, "the node stopped during the run")));
     }
-}
-
-/// Gives the call with its output. A failure is an output too, for the model to read.
-async fn use_tool(
-    toolbox: &Toolbox,
-    by: &Invocation,
-    feed: &Feed,
-    mut call: Call,
-    room: usize,
-) -> (Call, ToolUse) {
-    let (name, started) = (call.name.clone(), Instant::now());
-    let input = Some(call.input.clone()).filter(Value::is_object);
-    feed.tell(&Event::ToolStart {
-        name: name.clone(),
-        input: input.clone().unwrap_or_else(|| json!({})),
-    });
-    let result = match input {
-        Some(input) => toolbox.call(&name, input, by).await,
-        None => Err(Error::bad_request(
-            "the arguments must be one valid JSON object",
-        )),
-    };
-    call.has_failed = result.is_err();
-    let mut output = match result {
-        Ok(Value::String(text)) => text,
-        Ok(other) => other.to_string(),
-        Err(error) => json!({ "error": error.message }).to_string(),
-    };
-    window::cut(&mut output, room);
-    call.output = Some(output.clone());
-    window::cut(&mut output, MAX_STREAMED_OUTPUT);
-    feed.tell(&Event::ToolEnd {
-        name: name.clone(),
-        output,
-    });
-    let used = ToolUse {
-        name: name.chars().take(MAX_LOGGED_NAME).collect(),
-        status: if call.has_failed {
-            Status::Error
-        } else {
-            Status::Success
-        },
-        duration: started.elapsed().as_millis() as u64,
-    };
-    (call, used)
 }

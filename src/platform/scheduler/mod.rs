@@ -13,7 +13,7 @@ pub mod errand;
 pub mod job;
 mod lease;
 mod presence;
-mod quota;
+
 mod status;
 pub mod watch;
 
@@ -21,5 +21,5 @@ pub use self::cron::Cron;
 pub use self::dispatcher::start;
 pub use self::job::{Job, Kind, Next};
 pub use self::lease::Lease;
-pub use self::quota::Quota;
+
 pub use self::status::{Status, time_limit};

@@ -12,8 +12,8 @@ pub use self::conversation::Conversation;
 pub use self::message::{Call, Message, Role};
 pub(super) use self::routes::routes;
 use super::Platform;
-use super::agents::{Agent, AgentId, text_id};
-use super::api::{Actor, Error, Owner, OwnerType, Result, Time, new_id};
+use super::agents::{Agent, AgentId};
+use super::api::{Actor, Error, Owner, OwnerType, Result, Time, new_id, text_id};
 use super::db::{Json, Params, Sql};
 use super::models::ModelName;
 

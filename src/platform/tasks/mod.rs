@@ -12,8 +12,7 @@ pub use self::runner::attend;
 pub use self::task::Task;
 pub use self::tool::LIST_DUE_TASKS;
 use super::Platform;
-use super::agents::text_id;
-use super::api::{Page, Result};
+use super::api::{Page, Result, text_id};
 use super::db::{Json, Params};
 use super::sessions::SessionId;
 

@@ -18,7 +18,8 @@ use crate::platform::api::{
     new_id,
 };
 use crate::platform::db::{Param, Sql, Transaction};
-use crate::platform::scheduler::{Quota, Status, errand, job, watch};
+use crate::platform::quota::Quota;
+use crate::platform::scheduler::{Status, errand, job, watch};
 use crate::platform::sessions::{self, SessionId};
 use crate::platform::{Ctx, Platform, Routes, workflows};
 use crate::web::json;

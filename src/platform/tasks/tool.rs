@@ -9,7 +9,7 @@ use super::TaskId;
 use super::task::Record;
 use crate::platform::Platform;
 use crate::platform::agents::AgentId;
-use crate::platform::api::{Error, Result, Time};
+use crate::platform::api::{Result, Time};
 use crate::platform::db::{Json, Sql};
 use crate::platform::scheduler::Status;
 use crate::platform::tools::{Builtin, Invocation};
@@ -45,8 +45,7 @@ async fn has_heartbeat(platform: &Arc<Platform>, agent: Option<&AgentId>) -> Res
 }
 
 async fn list(platform: &Arc<Platform>, by: &Invocation) -> Result<Value> {
-    let nobody = || Error::bad_request("only an agent can list its tasks");
-    let agent = by.agent.as_ref().ok_or_else(nobody)?;
+    let agent = by.own_agent()?;
     let find = "SELECT details FROM tasks WHERE agent_id = $1 AND next_run_at IS NOT NULL
                 ORDER BY next_run_at LIMIT $2";
     let rows: Vec<Json<Record>> = platform.db.all(find, &[agent, &MAX_SHOWN]).await?;

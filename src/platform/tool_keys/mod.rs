@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::mappings::for_call;
 use super::api::{
-    Actor, Body, Both, Error, Owner, OwnerType, Page, Path, Query, Result, Success, Time, given,
-    new_id,
+    Actor, Body, Both, Error, Owner, OwnerType, Page, Path, Query, Result, Success, Time,
+    check_name, check_size, given, new_id,
 };
 use super::db::{self, Json, Lock, Params, Sql};
 use super::tools::catalog;
@@ -137,7 +137,7 @@ impl Key {
     }
 
     async fn create(platform: &Platform, actor: &Actor, new: New, name: String) -> Result<Self> {
-        catalog::check_name("keyName", &name)?;
+        check_name("keyName", &name)?;
         let (tool_id, tools_owner) = match &new.tool_id {
             Some(tool) => Some(catalog::custom(platform, actor, tool).await?).unzip(),
             None => (None, None),
@@ -161,7 +161,7 @@ impl Key {
             created_at: Time::now(),
         };
         let sealed = key.seal(platform, &new.value)?;
-        catalog::check_size("a key's details", &key)?;
+        check_size("a key's details", &key)?;
         let insert = "INSERT INTO tool_keys VALUES ($1, $2, $3, 1, $4, $5, $6)";
         let (id, owner) = (&key.key_id, &key.owner.key());
         let row: Params = &[
@@ -195,7 +195,7 @@ impl Key {
     }
 
     async fn save(self, platform: &Platform, sealed: Option<Vec<u8>>) -> Result<Done<Self>> {
-        catalog::check_size("a key's details", &self)?;
+        check_size("a key's details", &self)?;
         let update = "UPDATE tool_keys SET active = $2, expires_at = $3, details = $4, \
             sealed = coalesce($5, sealed) WHERE id = $1";
         let id = &self.key_id;

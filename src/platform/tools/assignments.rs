@@ -8,7 +8,9 @@ use super::builtin;
 use super::catalog::{self, Entry};
 use super::routes::View;
 use crate::platform::agents::{self, AgentId};
-use crate::platform::api::{Actor, Body, Data, Error, Path, Result, Success, given, new_id};
+use crate::platform::api::{
+    Actor, Body, Data, Error, Path, Result, Success, check_length, given, new_id,
+};
 use crate::platform::db::{Json, Params, Sql};
 use crate::platform::{Ctx, Platform, Routes};
 use crate::web::routing::{get, patch};
@@ -72,11 +74,7 @@ impl Assignment {
 }
 
 fn comments(text: Option<String>) -> Result<Option<Json<String>>> {
-    if text.as_ref().is_some_and(|text| text.len() > MAX_COMMENTS) {
-        return Err(Error::bad_request(format_args!(
-            "usageComments must be at most {MAX_COMMENTS} bytes"
-        )));
-    }
+    check_length("usageComments", text.as_deref(), MAX_COMMENTS)?;
     Ok(text.map(Json))
 }
 

@@ -11,8 +11,6 @@ use crate::platform::api::{Actor, Error, Owner, Result};
 use crate::platform::db::{Json, Params, Sql};
 use crate::platform::{Platform, mcp};
 
-const MAX_NAME: usize = 256;
-
 pub enum Entry {
     Builtin(&'static Builtin),
     Custom(Box<Custom>),
@@ -162,25 +160,4 @@ pub(super) async fn owned(platform: &Platform, actor: &Actor, tool: &str) -> Res
 pub async fn custom(platform: &Platform, actor: &Actor, tool: &str) -> Result<(String, Owner)> {
     let details = owned(platform, actor, tool).await?.into_custom()?.details;
     Ok((details.tool_id.clone(), details.owner()))
-}
-
-/// For the names of tools, keys and servers.
-pub fn check_name(field: &str, name: &str) -> Result<()> {
-    if name.trim().is_empty() || name.len() > MAX_NAME || name.contains(char::is_control) {
-        return Err(Error::bad_request(format_args!(
-            "{field} must be 1 to {MAX_NAME} bytes of printable text"
-        )));
-    }
-    Ok(())
-}
-
-/// Refuses a definition that would make lists and runs slow.
-pub fn check_size(what: &str, definition: &impl serde::Serialize) -> Result<()> {
-    const LIMIT: usize = 256 << 10;
-    if crate::web::jsonrpc::to_bytes(definition).len() > LIMIT {
-        return Err(Error::bad_request(format_args!(
-            "{what} must be at most {LIMIT} bytes of JSON"
-        )));
-    }
-    Ok(())
 }

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use super::recipe::{Auth, Recipe};
 use super::redactor::Redactor;
-use super::{IDEMPOTENCY_KEY, Invocation, Spec, catalog, fetch, mask, spec};
-use crate::platform::api::{Error, Owner, OwnerType, Result, Time};
+use super::{IDEMPOTENCY_KEY, Invocation, Spec, fetch, mask, spec};
+use crate::platform::api::{Error, Owner, OwnerType, Result, Time, check_name, check_size};
 use crate::platform::db::{Json, Params, Sql};
 use crate::platform::{Platform, oauth, tool_keys};
 use crate::web::json;
@@ -129,12 +129,12 @@ impl Custom {
         (id, owner, created_at): (String, Owner, Time),
         mut written: Map<String, Value>,
     ) -> Result<Self> {
-        catalog::check_size("a tool", &written)?;
+        check_size("a tool", &written)?;
         written.retain(|_, value| !value.is_null());
         // Read alone first, since serde cannot name the faulty field of a flattened part.
         let recipe: Recipe = json::convert(written.clone().into())?;
         let mut fields: Fields = json::convert(written.into())?;
-        catalog::check_name("name", &fields.name)?;
+        check_name("name", &fields.name)?;
         recipe.check()?;
         fields.recipe = mask::masked(&recipe)?;
         let tool = Self {

@@ -6,7 +6,7 @@ use super::transfer::{Status, Summary, Transfer};
 use super::wallet::Wallet;
 use super::{ledger, signing};
 use crate::platform::Platform;
-use crate::platform::api::{Error, Result};
+use crate::platform::api::{Error, Result, check_length};
 use crate::platform::db::Sql;
 
 const MAX_AWAITING: i64 = 100;
@@ -53,11 +53,7 @@ pub async fn reject(
     id: &str,
     reason: Option<String>,
 ) -> Result<Summary> {
-    if reason.as_ref().is_some_and(|it| it.len() > MAX_REASON) {
-        return Err(Error::bad_request(format_args!(
-            "reason must be at most {MAX_REASON} bytes"
-        )));
-    }
+    check_length("reason", reason.as_deref(), MAX_REASON)?;
     let _lock = wallet.lock(platform).await?;
     let mut transfer = awaiting(platform, &wallet, id).await?;
     transfer.summary.reason = reason;

@@ -13,7 +13,7 @@ use super::chain::Chain;
 use crate::config::{ChainId, Secret};
 use crate::platform::Platform;
 use crate::platform::agents::{self, AgentId};
-use crate::platform::api::{Actor, Error, Result, Time, new_id};
+use crate::platform::api::{Actor, Error, Result, Time, check_length, new_id};
 use crate::platform::db::{Json, Lock, Param, Params, Sql};
 
 const MAX_WALLETS_EACH: i64 = 1000;
@@ -92,12 +92,7 @@ pub fn parse_address(field: &str, text: &str) -> Result<Address> {
 
 pub async fn create(platform: &Arc<Platform>, actor: &Actor, new: NewWallet) -> Result<Wallet> {
     let agent = agents::owned(platform, actor, &new.agent_id).await?;
-    let label = new.label.unwrap_or_else(|| "Primary".into());
-    if label.len() > MAX_LABEL {
-        return Err(Error::bad_request(format_args!(
-            "label must be at most {MAX_LABEL} bytes"
-        )));
-    }
+    check_length("label", new.label.as_deref(), MAX_LABEL)?;
     let (id, wallet_type) = (new_id(), new.wallet_type.unwrap_or_default());
     let (address, sealed) = match (wallet_type, new.external_address) {
         (Kind::External, Some(text)) => (parse_address("externalAddress", &text)?, None),
@@ -124,7 +119,7 @@ pub async fn create(platform: &Arc<Platform>, actor: &Actor, new: NewWallet) -> 
         wallet_type,
         address,
         chain_id: new.chain_id.unwrap_or(ChainId::BASE_SEPOLIA),
-        label,
+        label: new.label.unwrap_or_else(|| "Primary".into()),
         is_active: true,
         created_at: Time::now(),
     };

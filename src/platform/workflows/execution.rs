@@ -10,7 +10,8 @@ use crate::platform::Platform;
 use crate::platform::agents::AgentId;
 use crate::platform::api::{Error, Owner, Result, Time, new_id};
 use crate::platform::db::{Json, Params, Sql, Transaction};
-use crate::platform::scheduler::{Job, Kind, Quota, Status, job};
+use crate::platform::quota::Quota;
+use crate::platform::scheduler::{Job, Kind, Status, job};
 use crate::platform::sessions::SessionId;
 use crate::platform::tasks::TaskId;
 

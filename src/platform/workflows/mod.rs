@@ -25,8 +25,7 @@ pub use self::execution::{Ending, Execution, Launch, cancel_all};
 pub use self::plans::Plans;
 pub use self::workflow::owner_for;
 use self::workflow::owner_of;
-use super::agents::text_id;
-use super::api::Result;
+use super::api::{Result, text_id};
 use super::scheduler::{Lease, Next};
 use super::{Platform, Routes};
 

@@ -12,7 +12,7 @@ use crate::platform::api::{
     Actor, Body, Error, OwnerType, Page, Path, Query, Result, Success, Time, given,
 };
 use crate::platform::db::{Param, Sql};
-use crate::platform::scheduler::Quota;
+use crate::platform::quota::Quota;
 use crate::platform::{Ctx, Platform, Routes};
 use crate::web::routing::{get, post};
 
