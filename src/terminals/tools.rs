@@ -128,6 +128,7 @@ type Arguments = Map<String, Value>;
 
 impl Toolbox for Tools {
     const NAME: &str = "sapwood-terminals";
+    const KEY_ARGUMENT: Option<&str> = Some("request_id");
 
     fn tools(&self) -> Vec<Tool> {
         let describe = |&(name, _, arguments, description): &Operation| {

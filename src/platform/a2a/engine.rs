@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
+use ring::digest::{SHA256, digest};
 
 use super::record::{self, Record};
 use super::{Desk, internal};
@@ -20,6 +21,8 @@ use crate::web::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS};
 
 /// The member of a message's metadata that counts the delegations which led to it.
 pub const DEPTH: &str = "sapwood/depth";
+/// The member that is the same in each attempt at one delegation.
+pub const KEY: &str = "sapwood/idempotencyKey";
 pub const MAX_DEPTH: u32 = 4;
 
 const MAX_ID: usize = 256;
@@ -56,6 +59,7 @@ impl Desk {
             session_id,
             ..
         } = params;
+        let key = sent.metadata[KEY].as_str().map(|key| self.run_key(key));
         let named = |id: Option<String>| id.filter(|id| !id.is_empty());
         let id = named(id).filter(|_| version == Version::V0_1);
         let id = id.unwrap_or_else(new_id);
@@ -82,9 +86,16 @@ impl Desk {
             initiator: self.caller.id.to_string(),
             stream,
             depth,
+            key,
             ..Order::new(self.agent.clone(), "")
         };
         self.launch(record, order, lock).await.map_err(internal)
+    }
+
+    /// No caller can choose one that another's run, or a workflow's step, has.
+    fn run_key(&self, key: &str) -> String {
+        let name = record::name(&self.agent.id, &self.caller.owner(), key);
+        format!("a2a.{:.32}", hex::encode(digest(&SHA256, name.as_bytes())))
     }
 
     /// Gives the message for the model, and its depth.

@@ -20,7 +20,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::engine::{DEPTH, MAX_DEPTH, Running};
+pub use self::engine::{DEPTH, KEY, MAX_DEPTH, Running};
 pub(super) use self::roster::keep_listed;
 use super::agents::{self, Agent, AgentId};
 use super::api::{Actor, Error, MAX_BODY, Path, Query, Result, stream};

@@ -9,7 +9,7 @@ pub(super) mod protocol;
 mod routes;
 mod server;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 pub use self::lent::Lent;
 pub use self::link::Links;
@@ -27,10 +27,7 @@ pub async fn call_tool(
     by: &Invocation,
 ) -> Result<Value> {
     let server = Server::load(platform, &tool.server_id).await?;
-    let mut params = json!({ "name": tool.spec.name, "arguments": arguments });
-    if let Some(key) = &by.idempotency_key {
-        params["_meta"] = json!({ "idempotencyKey": key });
-    }
+    let params = protocol::call_params(&tool.spec.name, arguments.into(), by);
     let mut client = server.client(platform, &by.owner)?;
     client.idempotency_key = by.idempotency_key.as_deref();
     protocol::output(client.request("tools/call", params).await?)

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::platform::api::{Error, Result, check_name, check_size};
-use crate::platform::tools::{self, Spec};
+use crate::platform::tools::{self, Invocation, Spec};
 use crate::web::jsonrpc::{self, Message};
 
 const MAX_ITEMS: usize = 10_000;
@@ -29,6 +29,15 @@ struct Tool {
 
 pub fn request(method: &str, params: Value) -> Bytes {
     jsonrpc::to_bytes(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
+}
+
+/// The params of `tools/call`.
+pub fn call_params(tool: &str, arguments: Value, by: &Invocation) -> Value {
+    let mut params = Value::from_iter([("name", tool.into()), ("arguments", arguments)]);
+    if let Some(key) = &by.idempotency_key {
+        params["_meta"] = json!({ "idempotencyKey": key });
+    }
+    params
 }
 
 pub fn result(response: &[u8]) -> Result<Value> {

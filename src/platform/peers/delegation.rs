@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Target, post};
 use crate::platform::Platform;
-use crate::platform::a2a::{DEPTH, MAX_DEPTH};
+use crate::platform::a2a::{DEPTH, KEY, MAX_DEPTH};
 use crate::platform::api::{Error, Owner, Result, new_id};
 use crate::platform::mcp::protocol;
 use crate::platform::tools::Invocation;
@@ -95,7 +95,8 @@ pub(super) async fn converse(
     }
     let message = json!({
         "messageId": new_id(), "contextId": context, "role": "ROLE_USER",
-        "parts": [{ "text": text }], "metadata": { DEPTH: invocation.depth + 1 },
+        "parts": [{ "text": text }],
+        "metadata": { DEPTH: invocation.depth + 1, KEY: invocation.idempotency_key },
     });
     let mut errand = Errand {
         platform: platform.clone(),

@@ -23,6 +23,9 @@ pub use rmcp::model::Tool;
 /// The tools that one caller may use.
 pub trait Toolbox: Send + Sync + 'static {
     const NAME: &str;
+    /// The argument by which the tools know a repeated call. If a call lacks it, it is taken from
+    /// `_meta.idempotencyKey`.
+    const KEY_ARGUMENT: Option<&str> = None;
 
     fn tools(&self) -> Vec<Tool>;
 
@@ -80,9 +83,16 @@ impl<T: Toolbox> ServerHandler for Server<T> {
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = call.arguments.unwrap_or_default();
+        let mut arguments = call.arguments.unwrap_or_default();
+        if let Some((name, key)) = T::KEY_ARGUMENT.zip(context.meta.get("idempotencyKey"))
+            && arguments
+                .get(name)
+                .is_none_or(|own| own.is_null() || own == "")
+        {
+            arguments.insert(name.to_owned(), key.clone());
+        }
         let result = match self.0.call(&call.name, arguments).await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),

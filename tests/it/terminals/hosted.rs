@@ -105,3 +105,32 @@ async fn an_agent_delegates_to_a_terminal_on_a_peer_only_with_assigned_tools() {
     .await;
     delegates(&User::operator(&near).await, &id, &far).await;
 }
+
+#[tokio::test]
+async fn a_workflow_step_that_is_made_again_sends_its_prompt_once() {
+    let deck = Deck::on(platform().start().await, &[]).await;
+    deck.install("agy", AGY);
+    let operator = User::operator(&deck).await;
+    let call = async |key: &str, arguments: Value| {
+        let meta = json!({"idempotencyKey": key});
+        let params = json!({"name": "run_task", "arguments": arguments, "_meta": meta});
+        let path = format!("/mcp/{}/terminals", deck.id);
+        let reply = operator.post(&path, rpc("tools/call", params)).await;
+        let turn = text(&reply["result"]["content"][0]["text"]);
+        serde_json::from_str::<Value>(&turn).expect(&turn)
+    };
+    let start = json!({"model": "agy", "prompt": "one"});
+    let step = tool_node("ask", "sapwood://self/terminals/run_task", start.clone());
+    let done = operator.outcome_of(chain([step]), json!({})).await;
+    let first = &done["outputData"];
+    assert_eq!(first["answer"], "re: one", "{done}");
+
+    // The key with which the step would be made again after a crash.
+    let key = format!("{}.0", text(&done["executionId"]));
+    assert_eq!(call(&key, start).await["turn_id"], first["turn_id"]);
+    let next = json!({"session_id": first["session_id"], "prompt": "two"});
+    let sent = call("later", next.clone()).await;
+    assert_eq!(sent["answer"], "re: two");
+    assert_eq!(call("later", next).await["turn_id"], sent["turn_id"]);
+    assert_eq!(deck.get_json("/api/sessions").await[1], Value::Null);
+}

@@ -1,6 +1,6 @@
 //! Tools on other peers, named as `sapwood://PEER/SERVICE/TOOL`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
@@ -22,11 +22,7 @@ pub async fn call(
     let malformed = || Error::bad_request("toolName must be such as sapwood://PEER/SERVICE/TOOL");
     let (service, tool) = address.rsplit_once('/').ok_or_else(malformed)?;
     let target: Target = service.parse().map_err(|_| malformed())?;
-    let params = json!({
-        "name": path::decode(tool),
-        "arguments": arguments,
-        "_meta": { "idempotencyKey": by.idempotency_key },
-    });
+    let params = protocol::call_params(&path::decode(tool), arguments.clone(), by);
     let request = protocol::request("tools/call", params);
     let response = peers::call_service(platform, &by.owner, &target, request).await?;
     protocol::output(protocol::result(&response)?)

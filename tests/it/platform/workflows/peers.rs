@@ -46,3 +46,31 @@ async fn a_node_uses_a_tool_and_an_agent_on_another_peer() {
         "mesh_allow",
     );
 }
+
+#[tokio::test]
+async fn the_calls_of_a_delegation_that_is_retried_keep_their_keys() {
+    let (_node, user) = author().await;
+    let (shop, pay) = (Workshop::open(&user).await, Turn::call("echo", json!({})));
+    let turns = [
+        pay.clone(),
+        Turn::fail("down"),
+        pay.clone(),
+        Turn::text("a"),
+        pay,
+    ];
+    let model = Model::scripted(turns).await;
+    let agent = format!("sapwood://self/agents/{}", user.agent_on(&model).await);
+    let step = json!({
+        "id": "a", "type": "agent_processor", "agentId": agent, "retries": 1, "retryDelayMs": 1,
+    });
+    let workflow = user.workflow(chain([step])).await;
+    for _ in 0..2 {
+        user.completed(&user.execute(&workflow, json!({})).await)
+            .await;
+    }
+    let keys = shop.keys("echo");
+    assert!(
+        keys.len() == 3 && keys[0] == keys[1] && keys[1] != keys[2],
+        "{keys:?}"
+    );
+}
