@@ -48,13 +48,29 @@ where
 
     /// The entry for `key`, made if need be. `None` if the table is full of entries that are held.
     pub fn get_or_insert(&self, key: K, make: impl FnOnce() -> V) -> Option<Arc<V>> {
+        self.get_or_insert_within(usize::MAX, |_| false, key, make)
+    }
+
+    /// The same, for one of a group of keys that may have only `share` entries. Past that, it can
+    /// take the place of none but its own.
+    pub fn get_or_insert_within(
+        &self,
+        share: usize,
+        is_kin: impl Fn(&K) -> bool,
+        key: K,
+        make: impl FnOnce() -> V,
+    ) -> Option<Arc<V>> {
         let mut table = self.table.lock();
         if let Some(entry) = table.get_mut(&key) {
             entry.used = true;
             return Some(entry.value.clone());
         }
-        if table.len() >= self.capacity {
-            let spare = table.iter().filter(|(_, entry)| !entry.is_held());
+        let is_share_used = table.keys().filter(|key| is_kin(key)).count() >= share;
+        if is_share_used || table.len() >= self.capacity {
+            let rivals = table
+                .iter()
+                .filter(|(key, _)| !is_share_used || is_kin(key));
+            let spare = rivals.filter(|(_, entry)| !entry.is_held());
             let stalest = spare.min_by_key(|(_, entry)| entry.used)?.0.clone();
             table.remove(&stalest);
         }

@@ -106,7 +106,7 @@ async fn create(
         ));
     }
     check_length("label", new.label.as_deref(), MAX_LABEL)?;
-    let count = "SELECT count(*) FROM api_keys WHERE owner = $1 AND active = 1";
+    let count = "SELECT count(*) FROM api_keys WHERE owner = $1";
     if platform.db.first(count, &[&owner.key()]).await? >= Some(MAX_KEYS_EACH) {
         return Err(Error::conflict(format_args!(
             "a principal can have {MAX_KEYS_EACH} keys: revoke some"
@@ -121,7 +121,7 @@ async fn create(
         label: new.label,
         created_at: Time::now(),
     };
-    let insert = "INSERT INTO api_keys VALUES ($1, $2, $3, 1, $4)";
+    let insert = "INSERT INTO api_keys VALUES ($1, $2, $3, $4)";
     let row: db::Params = &[&details.id, &stored_owner, &hash(&key), &db::Json(&details)];
     platform.db.execute(insert, row).await?;
     Ok(Json(ApiKey {
@@ -138,12 +138,11 @@ async fn list(
 ) -> Result<Json<Vec<ApiKey>>> {
     let rows: Vec<db::Json<Details>> = match actor.listing_for(filter.principal_id.as_deref()) {
         Some(owner) => {
-            let own =
-                "SELECT details FROM api_keys WHERE owner = $1 AND active = 1 ORDER BY id DESC";
+            let own = "SELECT details FROM api_keys WHERE owner = $1 ORDER BY id DESC";
             platform.db.all_long(own, &[&owner]).await?
         }
         None => {
-            let all = "SELECT details FROM api_keys WHERE active = 1 ORDER BY id DESC";
+            let all = "SELECT details FROM api_keys ORDER BY id DESC";
             platform.db.all_long(all, &[]).await?
         }
     };
@@ -166,7 +165,7 @@ async fn revoke(
     let owner: Option<String> = platform.db.first(find, &[&id]).await?;
     let owner = owner.ok_or_else(|| Error::not_found("key", &id))?;
     actor.check(&owner, "key")?;
-    let revoke = "UPDATE api_keys SET active = 0 WHERE id = $1";
+    let revoke = "DELETE FROM api_keys WHERE id = $1";
     platform.db.execute(revoke, &[&id]).await?;
     platform.bus.publish(&revocations(&owner), "");
     Ok(Json(Revoked { revoked: true }))
@@ -186,7 +185,7 @@ pub fn revocation(platform: &Platform, actor: &Actor) -> impl Future<Output = ()
 impl Keyring for Platform {
     fn holder<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<Option<Principal>, Problem>> {
         Box::pin(async move {
-            let find = "SELECT details FROM api_keys WHERE digest = $1 AND active = 1";
+            let find = "SELECT details FROM api_keys WHERE digest = $1";
             let found: Option<db::Json<Holder>> = self.db.first(find, &[&hash(key)]).await?;
             Ok(found.map(|db::Json(holder)| {
                 let kind = match holder.principal_type {

@@ -1,11 +1,16 @@
-//! How much work one principal may keep.
+//! How many things of one kind a principal may keep.
 
-use crate::platform::Platform;
-use crate::platform::api::{Error, Owner, Result};
-use crate::platform::db::Sql;
+use super::Platform;
+use super::api::{Error, Owner, Result};
+use super::db::Sql;
 
 #[derive(Clone, Copy)]
 pub enum Quota {
+    Agents,
+    /// Custom and imported ones together.
+    Tools,
+    ToolKeys,
+    McpServers,
     Tasks,
     Workflows,
     /// Those that are not over, and that no task or other execution began.
@@ -16,25 +21,22 @@ impl Quota {
     /// Refuses one more. Simultaneous requests may each find the last place free.
     pub async fn check(self, platform: &Platform, owner: &Owner) -> Result<()> {
         platform.db.check_room().await?;
-        let (count, what, remedy) = match self {
-            Self::Tasks => (
-                "SELECT count(*) FROM tasks WHERE owner = $1",
-                "tasks",
-                "delete",
-            ),
-            Self::Workflows => (
-                "SELECT count(*) FROM workflows WHERE owner = $1",
-                "workflows",
-                "delete",
-            ),
-            Self::Executions => (
-                r#"SELECT count(*) FROM jobs WHERE owner = $1 AND kind = '"execution"'"#,
-                "unfinished executions",
-                "cancel",
-            ),
+        let (table, what) = match self {
+            Self::Agents => ("agents", "agents"),
+            Self::Tools => ("tools", "tools"),
+            Self::ToolKeys => ("tool_keys", "tool keys"),
+            Self::McpServers => ("mcp_servers", "MCP servers"),
+            Self::Tasks => ("tasks", "tasks"),
+            Self::Workflows => ("workflows", "workflows"),
+            Self::Executions => ("jobs", "unfinished executions"),
         };
+        let (condition, remedy) = match self {
+            Self::Executions => (r#"AND kind = '"execution"'"#, "cancel"),
+            _ => ("", "delete"),
+        };
+        let count = format!("SELECT count(*) FROM {table} WHERE owner = $1 {condition}");
         let most = platform.config().work_quota;
-        if platform.db.first(count, &[&owner.key()]).await? >= Some(most) {
+        if platform.db.first(&count, &[&owner.key()]).await? >= Some(most) {
             return Err(Error::conflict(format_args!(
                 "a principal can have {most} {what}: {remedy} some, or have the operator raise \
                  `work_quota`"

@@ -13,6 +13,7 @@ use crate::platform::api::{
 };
 use crate::platform::db::{Json, Params, Sql};
 use crate::platform::models::ModelName;
+use crate::platform::quota::Quota;
 use crate::platform::{Ctx, Platform, Routes, wallets};
 use crate::web::json;
 use crate::web::routing::get;
@@ -123,6 +124,7 @@ async fn create(
         sealed_key: None,
     };
     agent.set_key(&platform, extras.model_api_key.flatten())?;
+    Quota::Agents.check(&platform, &agent.owner).await?;
     let insert = "INSERT INTO agents (id, owner, details, model_key) VALUES ($1, $2, $3, $4)";
     let owner = agent.owner.key();
     (platform.db)

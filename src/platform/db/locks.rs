@@ -51,12 +51,17 @@ impl Locks {
 
     /// On one node, callers get the lock in the order in which they asked.
     pub async fn acquire(&self, name: &str) -> Result<Lock> {
-        let mut lock = Lock::new(self.entry(name).lock_owned().await);
+        let mut lock = self.acquire_here(name).await;
         // One connection holds all of this node's locks, so it must never wait for one.
         while !self.extend(&mut lock, name).await? {
             tokio::time::sleep(RETRY).await;
         }
         Ok(lock)
+    }
+
+    /// A lock that holds on this node alone.
+    pub async fn acquire_here(&self, name: &str) -> Lock {
+        Lock::new(self.entry(name).lock_owned().await)
     }
 
     /// `None` if it is held, here or on another node.

@@ -10,6 +10,7 @@ use super::server::Server;
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result, new_id};
 use crate::platform::db::{Json, Params, Sql};
+use crate::platform::quota::Quota;
 use crate::platform::tools::Spec;
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -33,6 +34,9 @@ pub async fn sync(platform: &Platform, server: &Server) -> Result<Report> {
     let mut specs = protocol::specs(client.list(TOOLS).await?)?;
     let mut names = HashSet::new();
     specs.retain(|spec| names.insert(spec.name.clone()));
+    if specs.len() > server.health.tools_count {
+        Quota::Tools.check(platform, owner).await?;
+    }
     // Many servers declare these and then cannot list them. Their tools work all the same.
     let mut report = Report {
         success: true,

@@ -21,12 +21,29 @@ use crate::platform::tools::{IDEMPOTENCY_KEY, header_value};
 use crate::web::body;
 
 const MAX_LINKS: usize = 1024;
+const MAX_LINKS_EACH: usize = 128;
 
 /// Time for `npx` to install a server, or for a tool to do real work.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
-/// By a server's id and revision.
-pub struct Links(IdleMap<(String, i64), Link>);
+pub struct Links(IdleMap<Key, Link>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    owner: String,
+    server: String,
+    revision: i64,
+}
+
+impl Key {
+    fn of(server: &Server) -> Self {
+        Self {
+            owner: server.details.owner.key(),
+            server: server.details.id.clone(),
+            revision: server.revision,
+        }
+    }
+}
 
 impl Default for Links {
     fn default() -> Self {
@@ -37,7 +54,7 @@ impl Default for Links {
 impl Links {
     /// Calls that are under way finish first.
     pub(super) fn close(&self, server: &Server) {
-        self.0.remove(&(server.details.id.clone(), server.revision));
+        self.0.remove(&Key::of(server));
     }
 }
 
@@ -81,9 +98,15 @@ impl Server {
             secrets: Redactor::of(&address),
             capabilities: OnceCell::new(),
         };
-        let key = (self.details.id.clone(), self.revision);
-        let link = platform.mcp.0.get_or_insert(key, open).ok_or_else(|| {
-            Error::bad_gateway(format_args!("{MAX_LINKS} MCP servers are in use already"))
+        let (key, links) = (Key::of(self), &platform.mcp.0);
+        let is_owners = |other: &Key| other.owner == key.owner;
+        let link = links.get_or_insert_within(MAX_LINKS_EACH, is_owners, key.clone(), open);
+        let link = link.ok_or_else(|| {
+            let reason = format_args!(
+                "a principal can have calls under way to {MAX_LINKS_EACH} MCP servers, and a node \
+                 to {MAX_LINKS}: wait for some to end"
+            );
+            Error::too_many(reason, 1)
         })?;
         if let Way::Mesh(target) = &link.way {
             peers::permit(platform, user, target)?;

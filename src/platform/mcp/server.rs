@@ -10,6 +10,7 @@ use crate::platform::api::{
     Actor, Error, Owner, Result, Time, check_name, check_size, given, new_id,
 };
 use crate::platform::db::{Json, Params, Sql};
+use crate::platform::quota::Quota;
 use crate::platform::tools::mask;
 use crate::web::json;
 
@@ -167,6 +168,7 @@ impl Server {
         let profile = Profile::default().changed(body)?;
         let address = Address::written(body, None)?;
         address.permit(platform, actor, &owner)?;
+        Quota::McpServers.check(platform, &owner).await?;
         let id = new_id();
         let server = Self {
             sealed: mask::seal(platform, &id, &address),

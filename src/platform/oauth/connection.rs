@@ -10,6 +10,9 @@ use crate::platform::agents::AgentId;
 use crate::platform::api::{Actor, Error, Owner, Result, Time};
 use crate::platform::db::{Json, Lock, Params, Sql};
 
+/// Of those that are not revoked, and again of those that are.
+const MAX_EACH: i64 = 256;
+
 pub const COLUMNS: &str = "details, refreshes, access_token, refresh_token";
 pub type Row = (Json<Details>, i64, Option<Vec<u8>>, Option<Vec<u8>>);
 
@@ -75,18 +78,33 @@ impl From<Row> for Connection {
     }
 }
 
+/// Refuses one more connection.
+pub async fn check_room(platform: &Platform, owner: &Owner) -> Result<()> {
+    let count = "SELECT count(access_token) FROM oauth_connections WHERE owner = $1";
+    if platform.db.first(count, &[&owner.key()]).await? >= Some(MAX_EACH) {
+        return Err(Error::conflict(format_args!(
+            "a principal can have {MAX_EACH} connections: revoke some"
+        )));
+    }
+    Ok(())
+}
+
 impl Connection {
     pub async fn create(platform: &Platform, details: Details, grant: Grant) -> Result<Self> {
+        let owner = details.owner.key();
+        let _alone = platform.locks.acquire(&format!("oauth of {owner}")).await?;
+        check_room(platform, &details.owner).await?;
+        let forget = "DELETE FROM oauth_connections WHERE id IN (
+            SELECT id FROM oauth_connections WHERE owner = $1 AND access_token IS NULL
+            ORDER BY id DESC LIMIT $2 OFFSET $2)";
+        platform.db.execute(forget, &[&owner, &MAX_EACH]).await?;
+
         let mut connection = Self::from((Json(details), 0, None, None));
         connection.take(platform, grant);
         let insert = "INSERT INTO oauth_connections (id, usable, refreshes, details, access_token, \
             refresh_token, owner, provider, agent_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         let details = &connection.details;
-        let more: Params = &[
-            &details.owner.key(),
-            &details.provider_key,
-            &details.agent_id,
-        ];
+        let more: Params = &[&owner, &details.provider_key, &details.agent_id];
         connection.write(platform, insert, more).await?;
         Ok(connection)
     }

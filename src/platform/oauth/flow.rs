@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
-use super::connection::{Connection, Details, Status};
+use super::connection::{self, Connection, Details, Status};
 use super::pages::Failure;
 use super::provider::{Provider, canonical};
 use crate::access::Endpoint;
@@ -82,6 +82,7 @@ pub async fn connect(
         Some(agent) => agents::owned(&platform, &actor, agent).await?.owner,
         None => actor.creating_for(wish.owner_id.as_deref(), wish.owner_type)?,
     };
+    connection::check_room(&platform, &owner).await?;
     let scopes = wish.scopes.filter(|scopes| !scopes.is_empty());
     let base = base_url(config, &fields);
     let mut attempt = Attempt {

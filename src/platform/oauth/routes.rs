@@ -135,7 +135,7 @@ async fn list(
         db::owner_clause(&owner)
     );
     let params: Params = &[&owner, &page.limit(), &page.offset()];
-    let rows: Vec<connection::Row> = platform.db.all_long(&sql, params).await?;
+    let rows: Vec<connection::Row> = platform.db.page(&sql, params).await?;
     let all = rows.into_iter().map(|row| Connection::from(row).details);
     Ok(Json(Reply::Connections(all.collect())))
 }

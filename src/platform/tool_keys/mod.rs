@@ -13,6 +13,7 @@ use super::api::{
     check_name, check_size, given, new_id,
 };
 use super::db::{self, Json, Lock, Params, Sql};
+use super::quota::Quota;
 use super::tools::catalog;
 use super::{Ctx, Platform, Routes};
 use crate::config::Secret;
@@ -146,6 +147,7 @@ impl Key {
             (None, Some(owner)) => owner,
             (named, _) => actor.creating_for(named.as_deref(), new.owner_type)?,
         };
+        Quota::ToolKeys.check(platform, &owner).await?;
         let mut key = Self {
             key_id: new_id(),
             tool_id,

@@ -9,8 +9,9 @@ use serde_json::{Map, Value};
 use super::recipe::{Auth, Recipe};
 use super::redactor::Redactor;
 use super::{IDEMPOTENCY_KEY, Invocation, Spec, fetch, mask, spec};
-use crate::platform::api::{Error, Owner, OwnerType, Result, Time, check_name, check_size};
+use crate::platform::api::{Error, Owner, OwnerType, Result, Time, check_name, check_size, new_id};
 use crate::platform::db::{Json, Params, Sql};
+use crate::platform::quota::Quota;
 use crate::platform::{Platform, oauth, tool_keys};
 use crate::web::json;
 
@@ -94,7 +95,8 @@ impl Custom {
         owner: Owner,
         written: Map<String, Value>,
     ) -> Result<Self> {
-        let id = crate::platform::api::new_id();
+        Quota::Tools.check(platform, &owner).await?;
+        let id = new_id();
         let insert = "INSERT INTO tools (id, owner, name, automatic, spec, visibility, details, \
             recipe) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
         Self::save(platform, insert, (id, owner, Time::now()), written).await

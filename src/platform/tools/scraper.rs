@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::Builtin;
 use super::fetch::{Call, Page, charset, fetch};
 use super::redactor::Redactor;
+use super::{Builtin, Invocation};
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
 use crate::web::json;
@@ -42,7 +42,7 @@ pub const WEB_SCRAPER: Builtin = Builtin {
         json!({ "type": "object", "properties": { "url": url }, "required": ["url"] })
     },
     is_offered: Builtin::always,
-    call: |platform, arguments, _| Box::pin(scrape(platform, arguments)),
+    call: |platform, arguments, by| Box::pin(scrape(platform, arguments, by)),
 };
 
 #[derive(Deserialize)]
@@ -50,12 +50,17 @@ struct Arguments {
     url: String,
 }
 
-async fn scrape(platform: &Platform, arguments: Value) -> Result<Value> {
+async fn scrape(platform: &Platform, arguments: Value, by: &Invocation) -> Result<Value> {
     let Arguments { url } = json::convert(arguments)?;
     let mut call = Call::new(Method::GET, &url)?;
     call.set_header(header::ACCEPT, "text/html, text/plain;q=0.9, */*;q=0.5")?;
     let page = fetch(platform, call, &Redactor::default(), MAX_PAGE).await?;
-    let turn = CONVERSIONS.acquire().await;
+    // A principal has one place in the queue, however many pages it has fetched.
+    let place = format!("pages of {}", by.owner.key());
+    let turn = (
+        platform.locks.acquire_here(&place).await,
+        CONVERSIONS.acquire().await,
+    );
     let converted = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         text_of(&page)

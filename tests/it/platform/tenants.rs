@@ -79,6 +79,31 @@ async fn each_principal_has_a_quota_of_tasks_workflows_and_executions() {
 }
 
 #[tokio::test]
+async fn each_principal_has_a_quota_of_agents_tools_keys_and_servers() {
+    let (_node, busy, calm) = neighbours(platform().set("work_quota", 1)).await;
+    let server = Backend::mcp().await;
+    let new = json!({
+        "name": "One", "keyName": "k", "value": "v", "transportType": "http",
+        "url": server.url("/mcp"),
+    });
+    for path in [
+        "/v1/agents",
+        "/v1/tools",
+        "/v1/tool-keys",
+        "/v1/mcp/servers",
+    ] {
+        busy.post(path, new.clone()).await;
+        let message = busy.refused(409, "POST", path, new.clone()).await;
+        assert!(message.contains("work_quota"), "{message}");
+        calm.post(path, new.clone()).await;
+    }
+    let servers = busy.get("/v1/mcp/servers").await;
+    let id = text_of(&servers["servers"][0]["serverId"]);
+    let sync = format!("/v1/mcp/servers/{id}/sync");
+    busy.refused(409, "POST", &sync, Value::Null).await;
+}
+
+#[tokio::test]
 async fn a_list_that_would_take_too_much_memory_is_refused() {
     let (_node, user, _) = neighbours(platform()).await;
     let refused = async |list: &str| {

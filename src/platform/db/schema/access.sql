@@ -9,7 +9,6 @@ CREATE TABLE api_keys (
     owner TEXT NOT NULL,
     -- SHA-256 of the whole key, which is random and so needs no salt.
     digest BYTEA NOT NULL UNIQUE,
-    active BIGINT NOT NULL,
     details TEXT NOT NULL
 );
 CREATE INDEX api_keys_by_owner ON api_keys (owner, id);

@@ -309,3 +309,39 @@ async fn terminal_tools_reach_only_an_agent_that_they_are_assigned_to() {
     assign(&operator, &agent, &text(&tools[0]["mcpToolId"])).await;
     assert_eq!(offered().await, names[..1]);
 }
+
+#[tokio::test]
+async fn one_principal_cannot_hold_every_link() {
+    let ((_node, operator, ada), gate) = (start().await, Gate::default());
+    let held = gate.clone();
+    let answer = async move |Json(request): Json<Value>| {
+        if request["method"] == "resources/read" {
+            held.opened().await;
+        }
+        let result = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "contents": [] });
+        Json(json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))
+    };
+    let slow = Backend::serve(Router::new().fallback(answer)).await;
+    let mut reads = Vec::new();
+    for _ in 0..129 {
+        let server = add(&ada, remote(&slow.url("/mcp"))).await;
+        reads.push(format!("{server}/resources/read?uri=a"));
+    }
+    let last = reads.pop().unwrap();
+    let all = futures_util::future::join_all(reads.iter().map(|path| ada.get(path)));
+    tokio::join!(all, async {
+        eventually("128 calls", async || {
+            let calls = slow.requests().into_iter();
+            let reads =
+                calls.filter(|it| memchr::memmem::find(&it.body, b"resources/read").is_some());
+            (reads.count() == 128).then_some(())
+        })
+        .await;
+        let message = ada.refused(429, "GET", &last, NONE).await;
+        assert!(message.contains("128 MCP servers"), "{message}");
+        let (bob, quick) = (operator.admit("bob").await, Backend::mcp().await);
+        sync(&bob, &add(&bob, remote(&quick.url("/mcp"))).await).await;
+        gate.open();
+    });
+    ada.get(&last).await;
+}

@@ -336,3 +336,30 @@ async fn a_connection_serves_its_owner_or_its_agent_until_it_is_revoked() {
     ada.refused(409, "POST", &format!("{general}/refresh"), NONE)
         .await;
 }
+
+#[tokio::test]
+async fn a_principal_has_a_share_of_connections_and_of_waiting_links() {
+    let provider = Provider::start((0..260).map(|number| grant(number, 3600))).await;
+    let (_node, operator, ada) = start_with(provider.node()).await;
+    let late = with_code(&invite(&ada, json!({})).await);
+    let mut made = Vec::new();
+    for _ in 0..8 {
+        made.extend(join_all((0..32).map(|_| connect(&ada, json!({})))).await);
+    }
+    let wish = json!({ "providerKey": "own" });
+    let refusal = async |user: &User| {
+        user.refused(409, "POST", "/v1/oauth/connect", wish.clone())
+            .await
+    };
+    assert!(refusal(&ada).await.contains("256 connections"));
+    assert!(come_back(&ada, &late).await.ends_with("callback_failed"));
+    ada.ok("DELETE", &made[0], NONE).await;
+    connect(&ada, json!({})).await;
+
+    let bob = operator.admit("bob").await;
+    connect(&bob, json!({})).await;
+    for _ in 0..1000 {
+        invite(&bob, json!({})).await;
+    }
+    assert!(refusal(&bob).await.contains("1000 authorizations"));
+}
