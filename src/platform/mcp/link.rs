@@ -17,7 +17,7 @@ use crate::platform::Platform;
 use crate::platform::api::{Error, Owner, Result, Time};
 use crate::platform::peers::{self, Target};
 use crate::platform::tools::redactor::Redactor;
-use crate::platform::tools::{IDEMPOTENCY_KEY, header_value};
+use crate::platform::tools::{IDEMPOTENCY_KEY, Invocation, header_value};
 use crate::web::body;
 
 const MAX_LINKS: usize = 1024;
@@ -60,7 +60,6 @@ impl Links {
 
 struct Link {
     way: Way,
-    secrets: Redactor,
     capabilities: OnceCell<Vec<String>>,
 }
 
@@ -75,7 +74,8 @@ pub struct Client<'a> {
     server: &'a Server,
     user: &'a Owner,
     link: Arc<Link>,
-    pub idempotency_key: Option<&'a str>,
+    secrets: Redactor,
+    idempotency_key: Option<&'a str>,
 }
 
 impl Server {
@@ -95,7 +95,7 @@ impl Server {
                     Way::Direct(connection.into(), fields)
                 }
             },
-            secrets: Redactor::of(&address),
+
             capabilities: OnceCell::new(),
         };
         let (key, links) = (Key::of(self), &platform.mcp.0);
@@ -116,8 +116,23 @@ impl Server {
             server: self,
             user,
             link,
+            secrets: Redactor::of(&address),
             idempotency_key: None,
         })
+    }
+
+    /// For the call of a tool.
+    pub fn client_for<'a>(
+        &'a self,
+        platform: &'a Platform,
+        by: &'a Invocation,
+    ) -> Result<Client<'a>> {
+        let mut client = self.client(platform, &by.owner)?;
+        client.idempotency_key = by.idempotency_key.as_deref();
+        if by.is_for_stranger_to(&self.details.owner.id) {
+            client.secrets = Redactor::for_strangers(&self.address(platform)?);
+        }
+        Ok(client)
     }
 }
 
@@ -130,7 +145,7 @@ impl Client<'_> {
             (Ok(_), _) => drop(self.note_success(None).await),
             (Err(error), _) => drop(self.note_failure(error).await),
         }
-        self.link.secrets.outcome(protocol::result(&response?))
+        self.secrets.outcome(protocol::result(&response?))
     }
 
     /// Empty if the server has no such things.
@@ -182,7 +197,7 @@ impl Client<'_> {
             match response.and_then(|response| protocol::result(&response)) {
                 Ok(result) if result[kind].is_array() => offered.push(kind.to_owned()),
                 Ok(_) => {}
-                Err(error) => failure = failure.or(Some(self.link.secrets.error(error))),
+                Err(error) => failure = failure.or(Some(self.secrets.error(error))),
             }
         }
         failure
@@ -209,7 +224,9 @@ impl Client<'_> {
                 return Ok(content);
             }
             // Blanked before it is cut, or the start of a secret could remain.
-            let said = (self.link.secrets).text(String::from_utf8_lossy(&content).into_owned());
+            let said = self
+                .secrets
+                .text(String::from_utf8_lossy(&content).into_owned());
             Err(Error::bad_gateway(format_args!(
                 "the MCP server answered {status}: {}",
                 crate::web::jsonrpc::complaint(said.as_bytes())
@@ -224,7 +241,7 @@ impl Client<'_> {
         let outcome = tokio::time::timeout(TIMEOUT, Box::pin(work)).await;
         outcome.map_err(late)?.map_err(|mut error| {
             error.status = StatusCode::BAD_GATEWAY;
-            self.link.secrets.error(error)
+            self.secrets.error(error)
         })
     }
 

@@ -9,6 +9,11 @@ use crate::access::Endpoint;
 use crate::platform::Platform;
 use crate::platform::api::{Page, Result};
 use crate::platform::db::Json;
+use crate::platform::tools::mask::{MASK, is_key_shaped};
+
+const USUAL_SEGMENTS: [&str; 7] = ["", "api", "http", "mcp", "messages", "sse", "stream"];
+/// Programs whose first argument names a published package.
+const RUNNERS: [&str; 3] = ["bunx", "npx", "uvx"];
 
 /// A name, a description, and a URL or a command line.
 const CURATED: [(&str, &str, &str); 8] = [
@@ -104,13 +109,17 @@ fn curated((name, description, place): (&str, &str, &str)) -> Listing {
     }
 }
 
-/// Others see less than a masked address: no login, query or header, whatever its name.
+/// Others see which server it is, and no value that could be a credential, whatever its name.
 fn public(details: Details) -> Listing {
     let mut address = details.masked;
     let settings = &mut address.connection_config;
     if let Some(Ok(endpoint)) = settings.url.as_deref().map(str::parse::<Endpoint>) {
         let url = endpoint.url();
-        settings.url = Some(url.origin().ascii_serialization() + url.path());
+        let path = Vec::from_iter(url.path().split('/').map(public_segment)).join("/");
+        settings.url = Some(url.origin().ascii_serialization() + &path);
+    }
+    if let Some((command, arguments)) = settings.command.as_ref().zip(settings.args.as_mut()) {
+        hide_arguments(command, arguments);
     }
     (settings.headers, settings.cwd) = (None, None);
     let variables = settings.env.iter_mut().flat_map(|env| env.values_mut());
@@ -127,5 +136,30 @@ fn public(details: Details) -> Listing {
         description,
         tags,
         address: address.into(),
+    }
+}
+
+fn public_segment(segment: &str) -> &str {
+    let is_version = matches!(segment.as_bytes(), [b'v', b'0'..=b'9']);
+    match is_version || USUAL_SEGMENTS.contains(&segment) {
+        true => segment,
+        false => MASK,
+    }
+}
+
+/// Leaves the names of options, and the package that a runner is to start.
+fn hide_arguments(command: &str, arguments: &mut [String]) {
+    let mut may_be_package = RUNNERS.contains(&command.rsplit('/').next().unwrap_or_default());
+    for argument in arguments {
+        let (name, _) = argument.split_once('=').unwrap_or((argument, ""));
+        let is_option = name.starts_with('-') && name.len() == 2
+            || name.starts_with("--") && !is_key_shaped(name);
+        let is_package = may_be_package && !argument.starts_with('-') && !argument.contains(':');
+        may_be_package &= matches!(argument.as_str(), "-y" | "--yes");
+        if !is_option && !is_package {
+            *argument = MASK.to_owned();
+        } else if name.len() < argument.len() {
+            *argument = format!("{name}={MASK}");
+        }
     }
 }

@@ -28,7 +28,6 @@ pub async fn call_tool(
 ) -> Result<Value> {
     let server = Server::load(platform, &tool.server_id).await?;
     let params = protocol::call_params(&tool.spec.name, arguments.into(), by);
-    let mut client = server.client(platform, &by.owner)?;
-    client.idempotency_key = by.idempotency_key.as_deref();
+    let client = server.client_for(platform, by)?;
     protocol::output(client.request("tools/call", params).await?)
 }

@@ -248,6 +248,7 @@ impl Work {
             agent: Some(self.order.agent.id.clone()),
             session: Some(self.run.session_id.clone()),
             depth: self.order.depth,
+            is_for_guest: self.order.is_for_guest(),
             ..Invocation::new(self.order.agent.owner.clone())
         };
         let calls = self.conversation.amend(1)[0].calls.clone();

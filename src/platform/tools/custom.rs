@@ -184,7 +184,10 @@ impl Custom {
     ) -> Result<Value> {
         let recipe = self.recipe(platform)?;
         let mut call = recipe.prepare(arguments, &self.spec.parameters)?;
-        let mut redactor = Redactor::of(&recipe);
+        let mut redactor = match by.is_for_stranger_to(&self.details.owner) {
+            true => Redactor::for_strangers(&recipe),
+            false => Redactor::of(&recipe),
+        };
         let secret = match recipe.oauth() {
             Some((provider, scopes)) => Some(oauth::token(platform, provider, scopes, by).await?),
             None if recipe.auth() == Auth::None => None,

@@ -5,12 +5,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::template::has_slot;
+use super::template::{fixed_parts, has_slot};
 use crate::config::Secret;
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
 
-const MASK: &str = "****";
+pub const MASK: &str = "****";
 
 /// A header, parameter, field or option holds a secret if its name ends in one of these.
 const ENDINGS: [&str; 17] = [
@@ -35,6 +35,10 @@ const ENDINGS: [&str; 17] = [
 
 /// Settings that name a secret, and hold none.
 const NAMES_ONLY: [&str; 2] = ["oauthProviderKey", "oauthTokenKey"];
+
+/// Settings whose every value goes to the server.
+const SENT: [&str; 3] = ["headers", "queryParams", "bodyTemplate"];
+const PLAIN_HEADERS: [&str; 3] = ["accept", "content-type", "user-agent"];
 
 pub fn seal(platform: &Platform, place: &str, settings: &impl Serialize) -> Vec<u8> {
     let text = Secret::new(crate::web::jsonrpc::raw(settings).get());
@@ -156,4 +160,44 @@ fn take(secret: &str, found: &mut Vec<String>) -> String {
     }
     found.push(secret.to_owned());
     MASK.to_owned()
+}
+
+/// Whether a word has the look of a generated key: a long run of letters and digits.
+pub fn is_key_shaped(word: &str) -> bool {
+    word.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
+        let digits = run.bytes().filter(u8::is_ascii_digit).count();
+        run.len() >= 24 || run.len() >= 8 && (1..run.len()).contains(&digits)
+    })
+}
+
+/// All in `settings` that could be a secret, whatever its name: the fixed text of headers,
+/// parameters and bodies, and any word that looks like a key.
+pub fn possible_secrets(settings: &impl Serialize) -> Vec<String> {
+    let mut found = Vec::new();
+    let settings = serde_json::to_value(settings).unwrap_or_default();
+    gather(&settings, false, &mut found);
+    found
+}
+
+fn gather(value: &Value, is_sent: bool, found: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                if !PLAIN_HEADERS.iter().any(|it| it.eq_ignore_ascii_case(name)) {
+                    gather(field, is_sent || SENT.contains(&name.as_str()), found);
+                }
+            }
+        }
+        Value::Array(items) => items.iter().for_each(|it| gather(it, is_sent, found)),
+        Value::String(text) if is_sent => found.extend(fixed_parts(text).map(Into::into)),
+        Value::Number(number) if is_sent => found.push(number.to_string()),
+        Value::String(text) => {
+            let pairs = text.split(['?', '&']).filter_map(|it| it.split_once('='));
+            let values = pairs.flat_map(|(_, value)| fixed_parts(value));
+            let words = text.split(['/', '?', '&', '=', ' ']);
+            let keys = words.filter(|it| is_key_shaped(it));
+            found.extend(values.chain(keys).map(Into::into));
+        }
+        _ => {}
+    }
 }

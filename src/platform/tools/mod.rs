@@ -42,6 +42,8 @@ pub struct Invocation {
     pub session: Option<SessionId>,
     /// How many delegations led to this call.
     pub depth: u32,
+    /// Whether the agent has only been lent to whoever will read the output.
+    pub is_for_guest: bool,
     /// The same for each attempt at one step.
     pub idempotency_key: Option<String>,
 }
@@ -53,12 +55,18 @@ impl Invocation {
         self.agent.as_ref().ok_or_else(none)
     }
 
+    /// Whether somebody other than `owner`, whose tool it is, will read the output.
+    pub fn is_for_stranger_to(&self, owner: &str) -> bool {
+        self.is_for_guest || !self.owner.actor().reaches(owner)
+    }
+
     pub fn new(owner: Owner) -> Self {
         Self {
             owner,
             agent: None,
             session: None,
             depth: 0,
+            is_for_guest: false,
             idempotency_key: None,
         }
     }

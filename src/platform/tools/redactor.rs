@@ -25,8 +25,15 @@ pub struct Redactor(Vec<String>);
 impl Redactor {
     /// For the secrets that [`mask`] finds in `settings`.
     pub fn of(settings: &impl Serialize) -> Self {
-        let mut redactor = Self::default();
-        let secrets = mask::secrets(settings);
+        Self::default().with_settings(&mask::secrets(settings))
+    }
+
+    /// For a caller who may not read `settings`, and so must not learn any value of theirs.
+    pub fn for_strangers(settings: &impl Serialize) -> Self {
+        Self::of(settings).with_settings(&mask::possible_secrets(settings))
+    }
+
+    fn with_settings(mut self, secrets: &[String]) -> Self {
         let secrets = secrets.iter().filter(|secret| secret.len() >= MIN_SETTING);
         for secret in secrets.take(MAX_SETTINGS) {
             // Without a scheme such as `Bearer`.
@@ -34,10 +41,10 @@ impl Redactor {
                 .rsplit(' ')
                 .next()
                 .filter(|it| it.len() >= MIN_SETTING);
-            redactor.add(bare.unwrap_or(secret));
-            redactor.add(&path::decode(secret));
+            self.add(bare.unwrap_or(secret));
+            self.add(&path::decode(secret));
         }
-        redactor
+        self
     }
 
     /// Also as it would be in a URL, in JSON text and in Basic credentials.

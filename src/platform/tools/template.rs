@@ -20,6 +20,11 @@ pub fn has_slot(text: &str) -> bool {
     SLOT.is_match(text)
 }
 
+/// The text around the slots.
+pub fn fixed_parts(text: &str) -> impl Iterator<Item = &str> {
+    SLOT.split(text).map(str::trim)
+}
+
 fn name<'a>(slot: &Captures<'a>) -> &'a str {
     let name = slot.get(1).or(slot.get(2));
     name.map_or("", |name| name.as_str())

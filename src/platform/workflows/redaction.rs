@@ -1,20 +1,30 @@
 //! Keeping an author's credentials out of the workflow that others see and fork.
+//!
+//! Any value that a node passes on could be one, so all are hidden unless the node says otherwise.
+//! What is left to show, such as a prompt, is searched for whatever looks like one.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use serde_json::{Map, Value};
 
-use crate::platform::tools::mask::is_secret;
+use super::data::around_templates;
+use crate::platform::tools::mask::{MASK, is_key_shaped, is_secret};
 
-const BLANK: &str = "****";
-
-/// On the definition, a node or an edge, their values are paths and types, whatever their keys.
-const STRUCTURAL: [&str; 3] = ["mapping", "outputMapping", "targetTypes"];
-const FRAME: [&str; 3] = ["nodes", "edges", "config"];
-
+/// The fields that hold only ids, paths, types and numbers: of a definition, a node and an edge.
+const OF_DEFINITION: [&str; 4] = ["startNodeId", "endNodeId", "outputMapping", "timeoutMs"];
+const OF_NODE: [&str; 3] = ["id", "type", "shareValues"];
+#[rustfmt::skip]
+const OF_EDGE: [&str; 10] = [
+    "id", "type", "source", "target", "from", "to", "sourceHandle", "targetHandle", "mapping",
+    "targetTypes",
+];
+/// What editors show.
+const CAPTIONS: [&str; 5] = ["label", "description", "position", "width", "height"];
+/// A longer number could be a PIN.
+const MAX_DIGITS: usize = 3;
 /// Where a schema gives a value for its field.
-const SAMPLES: [&str; 5] = ["default", "const", "enum", "example", "examples"];
+const SAMPLES: [&str; 4] = ["default", "const", "example", "examples"];
 
 /// How the keys of this node and of well-known services begin, and every JSON Web Token.
 const PREFIXES: [&str; 17] = [
@@ -51,11 +61,25 @@ static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"'(?:\\.|[^'\\])+'?|"(?:\\.|[^"\\])+"?|''|""|\b\d{4,}\b"#)
+        .expect("a valid pattern")
+});
+
 pub fn definition(value: &mut Value) {
-    walk(value, Place::Frame);
+    for (name, field) in fields_of(value) {
+        match (name.as_str(), field) {
+            ("nodes", Value::Array(nodes)) => nodes.iter_mut().for_each(node),
+            ("edges", Value::Array(edges)) => {
+                let fields = edges.iter_mut().flat_map(fields_of);
+                fields.for_each(|(name, field)| frame(&OF_EDGE, name, field));
+            }
+            (name, field) => frame(&OF_DEFINITION, name, field),
+        }
+    }
 }
 
-/// Keeps the types of fields that hold credentials, but not their samples.
+/// Keeps the types of fields, but not their samples.
 pub fn schema(value: &mut Value) {
     walk(value, Place::Schema { of_secret: false });
 }
@@ -65,54 +89,126 @@ pub fn text(text: &mut String) {
         let blanked = EMBEDDED.replace_all(text, "${1}${3}${4}${5}${6}${7}****${2}");
         *text = blanked.into_owned();
     }
+    *text = around_templates(text, blank_keys);
+}
+
+fn blank_keys(text: &str) -> String {
     let is_break = |c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c);
     let blank_key = |piece| {
         let word = str::trim_end_matches(piece, is_break);
-        let is_key = word.len() >= SHORTEST_KEY && PREFIXES.iter().any(|it| word.starts_with(it));
-        [if is_key { BLANK } else { word }, &piece[word.len()..]]
+        let is_known = word.len() >= SHORTEST_KEY && PREFIXES.iter().any(|it| word.starts_with(it));
+        let is_key = is_known || is_key_shaped(word);
+        [if is_key { MASK } else { word }, &piece[word.len()..]]
     };
-    *text = text.split_inclusive(is_break).flat_map(blank_key).collect();
+    text.split_inclusive(is_break).flat_map(blank_key).collect()
+}
+
+fn blank_all(text: &str) -> String {
+    let is_empty = text == "Bearer " || !text.contains(char::is_alphanumeric);
+    if is_empty { text } else { MASK }.to_owned()
+}
+
+fn fields_of(value: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
+    value.as_object_mut().into_iter().flatten()
+}
+
+fn frame(structural: &[&str], name: &str, field: &mut Value) {
+    if CAPTIONS.contains(&name) {
+        walk(field, Place::Shared);
+    } else if !structural.contains(&name) {
+        walk(field, Place::Private);
+    }
+}
+
+fn node(node: &mut Value) {
+    let kind = node["type"].as_str().unwrap_or("tool").to_owned();
+    let place = match node["shareValues"] == true {
+        true => Place::Shared,
+        false => Place::Private,
+    };
+    for (name, field) in fields_of(node) {
+        if OF_NODE.contains(&name.as_str()) || CAPTIONS.contains(&name.as_str()) {
+            frame(&OF_NODE, name, field);
+        } else if name == "config" {
+            fields_of(field).for_each(|(name, field)| setting(&kind, name, field, place));
+        } else {
+            setting(&kind, name, field, place);
+        }
+    }
+}
+
+/// What is no setting of this kind of node is a constant, whatever it is called.
+fn setting(kind: &str, name: &str, field: &mut Value, place: Place) {
+    match (kind, name, field) {
+        (_, "retries" | "retryDelayMs" | "continueOnError", _)
+        | ("tool" | "loop", "toolId" | "toolName", _)
+        | ("loop", "itemsPath" | "iterations", _)
+        | ("agent_processor", "agentId", _)
+        | ("transform", "mapping", _)
+        | ("workflow", "workflowId" | "timeoutMs", _) => {}
+        ("agent_processor" | "human_approval", "prompt", field) => walk(field, Place::Shared),
+        ("condition", "expression", Value::String(it)) if place == Place::Private => {
+            *it = QUOTED.replace_all(it, blank_literal).into_owned();
+        }
+        (_, _, field) => walk(field, place.within(name)),
+    }
+}
+
+fn blank_literal(found: &regex_lite::Captures) -> String {
+    match &found[0] {
+        empty @ ("''" | "\"\"") => empty.to_owned(),
+        _ => format!("'{MASK}'"),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    Frame,
-    Data,
+    /// Shown, but for what has the name or the look of a credential.
+    Shared,
+    Private,
+    /// Its name says that it is a credential.
     Secret,
-    Schema { of_secret: bool },
+    Schema {
+        of_secret: bool,
+    },
 }
 
 impl Place {
-    /// Of the field `name`, or none if it can hold no credential.
-    fn within(self, name: &str) -> Option<Self> {
-        Some(match self {
-            Self::Schema { of_secret: true } if SAMPLES.contains(&name) => Self::Secret,
-            Self::Schema { of_secret: false } if SAMPLES.contains(&name) => Self::Data,
+    fn within(self, name: &str) -> Self {
+        let is_sample = SAMPLES.contains(&name);
+        match self {
+            Self::Schema { of_secret: true } if is_sample || name == "enum" => Self::Secret,
+            Self::Schema { .. } if is_sample => Self::Private,
             Self::Schema { of_secret } => Self::Schema {
                 of_secret: of_secret || is_secret(name),
             },
-            Self::Frame if STRUCTURAL.contains(&name) => return None,
-            Self::Frame if FRAME.contains(&name) => Self::Frame,
-            _ if self == Self::Secret || is_secret(name) => Self::Secret,
-            _ => Self::Data,
-        })
+            _ if is_secret(name) => Self::Secret,
+            same => same,
+        }
     }
 }
 
 fn walk(value: &mut Value, place: Place) {
-    match value {
-        Value::String(it) if place == Place::Secret && !is_template(it) => *it = BLANK.into(),
-        Value::Number(_) if place == Place::Secret => *value = BLANK.into(),
-        Value::String(it) => text(it),
-        Value::Array(items) => items.iter_mut().for_each(|item| walk(item, place)),
-        Value::Object(fields) => {
+    match (&mut *value, place) {
+        (Value::String(it), Place::Private | Place::Secret) => {
+            *it = around_templates(it, blank_all)
+        }
+        (Value::String(it), _) => text(it),
+        (Value::Number(it), Place::Private) if it.to_string().len() <= MAX_DIGITS => {}
+        (Value::Number(_), Place::Private | Place::Secret) => *value = MASK.into(),
+        (Value::Array(items), _) => items.iter_mut().for_each(|item| walk(item, place)),
+        (Value::Object(fields), _) => {
             let is_pair = names_a_secret(fields);
             for (name, field) in fields {
-                match place.within(name) {
-                    _ if is_pair && name == "value" => walk(field, Place::Secret),
-                    Some(place) => walk(field, place),
-                    None => {}
-                }
+                let is_its_value = is_pair && name == "value";
+                walk(
+                    field,
+                    if is_its_value {
+                        Place::Secret
+                    } else {
+                        place.within(name)
+                    },
+                );
             }
         }
         _ => {}
@@ -123,12 +219,4 @@ fn walk(value: &mut Value, place: Place) {
 fn names_a_secret(pair: &Map<String, Value>) -> bool {
     let name = pair.get("name").or(pair.get("key"));
     name.and_then(Value::as_str).is_some_and(is_secret)
-}
-
-fn is_template(text: &str) -> bool {
-    let text = text.strip_prefix("Bearer ").unwrap_or(text);
-    let name = text
-        .strip_prefix("{{")
-        .and_then(|rest| rest.strip_suffix("}}"));
-    name.is_some_and(|name| !name.contains(['{', '}']))
 }

@@ -11,7 +11,7 @@ mod template;
 pub use self::allowance::{Allowance, weigh};
 pub use self::expression::Expression;
 pub use self::path::Path;
-pub use self::template::{Scope, render, render_text};
+pub use self::template::{Scope, around_templates, render, render_text};
 
 #[cfg(test)]
 pub mod samples {

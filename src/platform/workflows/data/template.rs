@@ -61,6 +61,17 @@ pub fn render_text(
     Ok(rendered + text)
 }
 
+/// `text` with its templates as they are, and `change` applied to what lies around them.
+pub fn around_templates(mut text: &str, change: impl Fn(&str) -> String) -> String {
+    let mut changed = String::new();
+    while let Some((before, _, after)) = split(text) {
+        changed += &change(before);
+        changed += &text[before.len()..text.len() - after.len()];
+        text = after;
+    }
+    changed + &change(text)
+}
+
 /// The text before the first template, its name, and the text after it. Braces around anything
 /// that holds a brace or a quote are plain text, as in JSON.
 fn split(text: &str) -> Option<(&str, &str, &str)> {

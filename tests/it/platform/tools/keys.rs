@@ -211,3 +211,34 @@ async fn a_key_serves_only_its_owner() {
     assert_eq!(server.requests().len(), 2);
     assert_eq!(server.last_request().header("authorization"), None);
 }
+
+#[tokio::test]
+async fn an_output_shows_no_value_of_a_definition_to_a_guest_or_a_borrower() {
+    let ((_node, operator, ada), server) = (start().await, mirror().await);
+    let spec = json!({
+        "path": "/hush0123path?odd=hush-in-path", "method": "POST",
+        "headers": { "X-Odd": "hush-in-header" }, "queryParams": { "odder": "hush-in-query" },
+        "bodyTemplate": { "odd": "hush-in-body" },
+    });
+    let tool = make(&ada, api("t", &server, spec)).await;
+    let output = invoke(&ada, &tool, NONE).await.to_string();
+    assert_eq!(output.matches("hush").count(), 5, "{output}");
+
+    let (bob, model) = (operator.admit("bob").await, Model::echo().await);
+    let borrower = bob.agent_on(&model).await;
+    assign(&operator, &borrower, &tool).await;
+    let lent = ada.agent_with(&model, json!({ "a2aEnabled": true })).await;
+    for agent in [borrower, lent] {
+        model.push(Turn::call("t", json!({})));
+        let message = json!({ "role": "user", "parts": [{ "type": "text", "text": "go" }] });
+        let send = rpc("tasks/send", json!({ "message": message }));
+        let said = bob
+            .post(&format!("/v1/a2a/{agent}"), send)
+            .await
+            .to_string();
+        assert!(
+            said.contains("[redacted]") && !said.contains("hush"),
+            "{said}"
+        );
+    }
+}

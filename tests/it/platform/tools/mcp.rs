@@ -240,6 +240,22 @@ async fn the_marketplace_can_be_posted_back_and_holds_no_secret() {
     add(&ada, json!({ "name": "open", "connectionType": "http", "connectionConfig": settings, "isPublic": true })).await;
     let settings = json!({ "command": "true", "args": ["--token", "hush", "--api-key=hush"], "env": { "A": "hush" } });
     add(&operator, json!({ "name": "local", "connectionType": "stdio", "connectionConfig": settings, "isPublic": true })).await;
+    let odd = [
+        "-y",
+        "some-server",
+        "hush",
+        "-phush",
+        "--odd=hush",
+        "--odder",
+        "hush",
+    ];
+    add(&operator, json!({ "name": "odd", "transportType": "stdio", "command": "npx", "args": odd, "isPublic": true })).await;
+    let url = backend.url("/v1/hush/mcp");
+    add(
+        &ada,
+        json!({ "name": "path", "transportType": "http", "url": url, "isPublic": true }),
+    )
+    .await;
     add(&ada, remote(&backend.url("/hush"))).await;
 
     let market = operator
@@ -248,6 +264,7 @@ async fn the_marketplace_can_be_posted_back_and_holds_no_secret() {
         .get(&format!("{SERVERS}/marketplace"))
         .await;
     assert!(!market.to_string().contains("hush"), "{market}");
+    assert!(market.to_string().contains(r#"["-y","some-server","****""#));
     let listings = market["servers"].as_array().unwrap();
     assert_eq!(listings.last().unwrap()["url"], backend.url("/mcp"));
     assert!(listings.len() > 2 && market["total"] == listings.len());

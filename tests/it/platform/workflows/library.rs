@@ -151,8 +151,10 @@ async fn a_fork_has_none_of_its_authors_tools_agents_or_secrets() {
         "apiKey": "hush-1", "headers": {"Authorization": "Bearer hush-2"}, "token": "{{inputs.token}}",
         "url": "https://me:hush-3@example.com/?api_key=hush-4&q=rain",
     });
+    let mut sharing = tool_node("tool", "echo", secrets);
+    sharing["shareValues"] = true.into();
     let mut nodes = [
-        tool_node("tool", "echo", secrets),
+        sharing,
         json!({"id": "agent", "type": "agent_processor", "agentId": user.agent_on(&model).await}),
         sub_workflow("inner", &user.workflow(chain([])).await),
     ];
@@ -209,6 +211,8 @@ async fn others_see_no_credential_wherever_it_stands() {
         "url": "https://hooks.slack.com/services/T0/B0/hush",
         "pem": format!("-----BEGIN PRIVATE KEY-----\n{long}\n-----END PRIVATE KEY-----"),
     });
+    let mut sharing = tool_node("a", "echo", hidden);
+    sharing["shareValues"] = true.into();
     let plain = json!({
         "id": "b", "type": "transform", "config": {"mapping": {"token": "a.b"}},
         "label": "Ask the café: task-list-of-the-whole-week, token: {{inputs.token}}",
@@ -216,7 +220,7 @@ async fn others_see_no_credential_wherever_it_stands() {
     let new = json!({
         "name": "Shared", "isPublic": true, "description": format!("Try it with ak_{long}"),
         "inputSchema": {"apiKey": {"type": "string", "default": "hush"}, "city": {"default": "Oslo"}},
-        "definition": {"nodes": [tool_node("a", "echo", hidden), plain]},
+        "definition": {"nodes": [sharing, plain]},
     });
     let id = user.post(WORKFLOWS, new).await["workflowId"].take();
     let seen = other.get(&format!("{WORKFLOWS}/{}", text_of(&id))).await;
@@ -224,8 +228,40 @@ async fn others_see_no_credential_wherever_it_stands() {
     assert_eq!(seen["definition"]["nodes"][1], plain);
     assert_eq!(
         seen["inputSchema"],
-        json!({"apiKey": {"type": "string", "default": "****"}, "city": {"default": "Oslo"}})
+        json!({"apiKey": {"type": "string", "default": "****"}, "city": {"default": "****"}})
     );
+}
+
+#[tokio::test]
+async fn others_see_no_value_under_any_name_unless_its_node_shares_it() {
+    let (node, user) = author().await;
+    let other = User::operator(&node).await.admit("other").await;
+    let definition = |word: &str, pin: Value, key: &str| {
+        let parameters = json!({
+            "headers": {"X-Odd": word, "Login": "Bearer {{inputs.login}}"}, "pin": pin, "count": 3,
+            "list": [word, true], "url": format!("{word}{{{{inputs.page}}}}"),
+        });
+        let nodes = json!([
+            tool_node("a", "echo", parameters),
+            {"id": "b", "toolName": "echo", "config": {"prompt": word, "mapping": {"a": word}}},
+            {"id": "c", "type": "transform", "static": {"odd": word}, "editor": word},
+            {"id": "d", "type": "condition", "expression": format!("a !== '' && b === '{word}'")},
+            {"id": "e", "type": "agent_processor", "prompt": format!("Log in with {key} now")},
+        ]);
+        json!({"nodes": nodes, "edges": [{"from": "a", "to": "b", "note": word}], "env": word})
+    };
+    let written = definition("hush", json!(4711), "q7Zp01xK");
+    let new = json!({"name": "Shared", "isPublic": true, "definition": written});
+    let id = user.post(WORKFLOWS, new).await["workflowId"].take();
+    let path = format!("{WORKFLOWS}/{}", text_of(&id));
+    let fork = other.post(&format!("{path}/fork"), Value::Null).await;
+    for seen in [fork, other.get(&path).await] {
+        assert_eq!(
+            seen["definition"],
+            definition("****", json!("****"), "****")
+        );
+    }
+    assert_eq!(user.get(&path).await["definition"], written);
 }
 
 #[tokio::test]
