@@ -3,6 +3,7 @@
 mod call;
 mod catalog;
 mod failure;
+mod images;
 mod name;
 mod pieces;
 mod relay;
@@ -12,6 +13,7 @@ use genai::adapter::AdapterKind;
 
 pub use self::call::{Answer, MAX_CALLS};
 pub use self::failure::Failure;
+pub use self::images::Images;
 pub use self::name::ModelName;
 pub(super) use self::name::routes;
 pub use self::relay::Relay;
@@ -38,6 +40,8 @@ pub struct Model {
     base_url: Endpoint,
     /// Whether a user chose the URL.
     is_guarded: bool,
+    /// Whether it is anywhere but at a provider's own service.
+    is_self_hosted: bool,
     key: Option<Secret>,
 }
 
@@ -96,9 +100,10 @@ impl Model {
         };
         let (is_guarded, is_byok) = (own_url.is_some(), own_key.is_some());
         let (chosen_url, key) = (own_url.or(setup.base_url), own_key.or(setup.key));
-        let guess = match chosen_url {
-            None if provider != Provider::Ollama => HOSTED_CONTEXT,
-            _ => SELF_HOSTED_CONTEXT,
+        let is_self_hosted = chosen_url.is_some() || provider == Provider::Ollama;
+        let guess = match is_self_hosted {
+            true => SELF_HOSTED_CONTEXT,
+            false => HOSTED_CONTEXT,
         };
         let can_call = key.is_some() || service.key_variables.is_empty();
         let base_url = match (chosen_url, service.base_url) {
@@ -116,6 +121,7 @@ impl Model {
             is_byok,
             base_url,
             is_guarded,
+            is_self_hosted,
             key,
         })
     }

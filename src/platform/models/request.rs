@@ -10,7 +10,7 @@ use genai::{Headers, ModelIden, ServiceTarget};
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::Model;
+use super::{Images, Model};
 use crate::config::Provider;
 use crate::platform::agents::Profile;
 use crate::platform::sessions::{Call, Message, Role};
@@ -19,9 +19,12 @@ use crate::platform::tools::Spec;
 const INTERRUPTED: &str =
     r#"{"error":"the run was stopped during this call, which may or may not have taken effect"}"#;
 
+const LOST_IMAGE: &str = "[an image that is no longer at hand]";
+
 pub struct Prompt<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
+    pub images: &'a Images,
     pub tools: &'a [Spec],
     /// The temperature and the like.
     pub settings: &'a Profile,
@@ -96,7 +99,7 @@ impl Model {
             ..ChatRequest::default()
         };
         for message in prompt.messages {
-            self.add(&mut request.messages, message);
+            self.add(&mut request.messages, message, prompt.images);
         }
         let tool = |spec: &Spec| {
             let tool = Tool::new(&spec.name).with_description(&spec.description);
@@ -106,13 +109,17 @@ impl Model {
         request
     }
 
-    fn add(&self, to: &mut Vec<ChatMessage>, message: &Message) {
+    fn add(&self, to: &mut Vec<ChatMessage>, message: &Message, images: &Images) {
         let text = &message.text;
         let mut parts = message.thoughts.clone();
         if !text.trim().is_empty() {
             parts.push(text.into());
         }
-        parts.extend(message.images.iter().map(|url| image(url)));
+        parts.extend(message.images.iter().map(|url| match images.inline(url) {
+            Some(inline) => image(inline),
+            None if self.is_self_hosted => LOST_IMAGE.into(),
+            None => image(url),
+        }));
         parts.extend(message.calls.iter().map(|call| self.tool_call(call).into()));
         if parts.is_empty() {
             return;
@@ -159,7 +166,6 @@ impl Model {
     }
 }
 
-/// The provider fetches a URL; the node never does.
 fn image(url: &str) -> ContentPart {
     let inline = (url.strip_prefix("data:")).and_then(|rest| rest.split_once(";base64,"));
     let binary = match inline {

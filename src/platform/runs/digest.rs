@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::window::Window;
 use crate::platform::agents::Profile;
 use crate::platform::api::{Result, cut};
-use crate::platform::models::{Model, Prompt};
+use crate::platform::models::{Images, Model, Prompt};
 use crate::platform::sessions::{Message, Role};
 use crate::platform::usage::{Account, Purpose};
 use crate::platform::{Platform, memory};
@@ -51,6 +51,7 @@ impl Aside {
         let prompt = Prompt {
             system,
             messages: &[Message::user(text)],
+            images: &Images::default(),
             tools: &[],
             settings: &settings,
         };

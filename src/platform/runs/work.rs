@@ -13,7 +13,7 @@ use super::{Order, Outcome, Run, prompt, tool_call};
 use crate::platform::api::{Error, Result};
 use crate::platform::db::Lock;
 use crate::platform::logs::{Log, Status, ToolUse};
-use crate::platform::models::{Model, Prompt};
+use crate::platform::models::{Images, Model, Prompt};
 use crate::platform::sessions::{Conversation, Message};
 use crate::platform::tools::{Invocation, Toolbox};
 use crate::platform::usage::{self, Account, Purpose, Usage};
@@ -41,6 +41,7 @@ pub struct Work {
     started: Instant,
     lock: Option<Lock>,
     conversation: Conversation,
+    images: Images,
     title: String,
     /// The last user message.
     question: String,
@@ -68,6 +69,7 @@ impl Work {
             started: Instant::now(),
             lock: None,
             conversation: Conversation::empty(run.session_id.clone()),
+            images: Images::default(),
             title: prompt::title(&order.messages),
             question: question.unwrap_or_default().to_owned(),
             unanswered: 0,
@@ -131,6 +133,8 @@ impl Work {
             self.conversation.push(message);
         }
         let (platform, agent) = (&self.platform, &self.order.agent);
+        let messages = self.conversation.messages();
+        self.images = Images::fetch(platform, &self.model, messages, self.unanswered).await?;
         let (selection, is_for_guest) = (&self.order.tools, self.order.is_for_guest());
         let toolbox = Box::pin(Toolbox::of(platform, agent, selection, is_for_guest)).await?;
         let memories = Box::pin(memory::recall(
@@ -188,6 +192,7 @@ impl Work {
             let prompt = Prompt {
                 system: &prompt::with_summary(system, &self.conversation.summary),
                 messages: self.conversation.messages(),
+                images: &self.images,
                 tools: toolbox.specs(),
                 settings: &self.order.agent,
             };

@@ -4,7 +4,7 @@ mod assignments;
 mod builtin;
 pub mod catalog;
 mod custom;
-mod fetch;
+pub mod fetch;
 #[cfg(test)]
 pub mod fuzz;
 pub mod mask;

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod context;
+mod images;
 mod models;
 mod outside;
 mod records;

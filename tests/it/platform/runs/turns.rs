@@ -50,8 +50,7 @@ async fn messages_of_every_role_and_with_images_reach_the_model() {
         { "role": "user", "content": [
             { "type": "text", "text": "Look" },
             { "type": "image_url", "image_url": { "url": "data:image/png;base64,AAAA" } },
-            { "type": "image_url", "image_url": { "url": "http://127.0.0.1/a.png" } },
-        ] },
+            ] },
         { "role": "assistant", "content": "", "tool_calls": [{ "type": "function", "id": "c", "function": function }] },
         { "role": "tool", "content": "42", "tool_call_id": "c" },
         { "role": "tool", "content": "stray", "tool_call_id": "d" },
