@@ -11,6 +11,7 @@ mod mcp;
 mod memory;
 mod models;
 mod oauth;
+mod offload;
 mod peers;
 mod quota;
 mod rate_limit;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
@@ -14,7 +15,7 @@ use serde::Deserialize;
 
 use super::api::{Actor, Error, MAX_BODY, Result, Time};
 use super::db::Sql;
-use super::{Ctx, Platform};
+use super::{Ctx, Platform, offload};
 use crate::web::a2a::Operation;
 use crate::web::{body, jsonrpc};
 
@@ -51,12 +52,18 @@ impl RateLimit {
     }
 }
 
+/// Every request passes here, so this is also where its work is allowed to move.
 pub async fn enforce(State(platform): Ctx, request: Request, next: Next) -> Result<Response> {
+    offload::movable(admit(platform, request, next)).await
+}
+
+async fn admit(platform: Arc<Platform>, request: Request, next: Next) -> Result<Response> {
     if platform.rate_limit.limit == 0 {
         return Ok(next.run(request).await);
     }
     let (mut head, content) = request.into_parts();
     let content = body::read_request(content, MAX_BODY).await?;
+    offload::take_in(content.len()).await;
     let outline: Outline = jsonrpc::from_object(&content).unwrap_or_default();
     let in_path = RawPathParams::from_request_parts(&mut head, &()).await;
     let in_path = Vec::from_iter(in_path.iter().flatten());

@@ -10,11 +10,11 @@ use ring::digest::{SHA256, digest};
 
 use super::record::{self, Record};
 use super::{Desk, internal};
-use crate::platform::Platform;
 use crate::platform::api::{Result, new_id};
 use crate::platform::db::Lock;
 use crate::platform::runs::{self, Message, Order, Run};
 use crate::platform::sessions::{self, NewSession};
+use crate::platform::{Platform, offload};
 use crate::web::Problem;
 use crate::web::a2a::{self, Role, SendParams, Sent, State, Task, Turn, Version, failure};
 use crate::web::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS};
@@ -29,6 +29,7 @@ const MAX_ID: usize = 256;
 const MAX_RUNNING_EACH: usize = 256;
 /// Of a task that is sent to again and again. Its session keeps them all.
 const MAX_HISTORY: usize = 40;
+const MAX_HISTORY_BYTES: usize = 4 << 20;
 /// How soon it is noticed that another node has died with a task.
 const RECHECK: Duration = Duration::from_secs(2);
 
@@ -141,6 +142,9 @@ impl Desk {
             None => (context.unwrap_or_else(new_id), Vec::new()),
         };
         history.push(turn);
+        while history.len() > 1 && bytes_of(&history) > MAX_HISTORY_BYTES {
+            history.remove(0);
+        }
         let opening = format!(
             "context of {}",
             record::name(&agent.id, &caller, &context_id)
@@ -193,7 +197,7 @@ impl Desk {
         let of_caller = running.entry(record.caller.clone()).or_default();
         of_caller.insert(record.name(), run.clone());
         let mut tended = record.clone();
-        self.platform.spawn(async move {
+        self.platform.spawn(offload::movable(async move {
             let (state, text) = tokio::select! {
                 outcome = run.finished() => match outcome {
                     Ok(outcome) => (State::Completed, outcome.response),
@@ -207,7 +211,7 @@ impl Desk {
             let _ = tended.end(&platform, state, text).await;
             platform.a2a.forget(&tended);
             drop(lock);
-        });
+        }));
         Ok(record)
     }
 }
@@ -230,6 +234,10 @@ impl Running {
             }
         }
     }
+}
+
+fn bytes_of(history: &[Turn]) -> usize {
+    history.iter().map(|turn| turn.text.len()).sum()
 }
 
 fn read(sent: &Sent) -> Result<Message, Problem> {
@@ -280,7 +288,11 @@ pub fn follow(platform: &Arc<Platform>, record: Record) -> impl Stream<Item = Up
         .run_of(&record)
         .filter(|_| !record.task.is_over());
     let text = stream::iter(run).flat_map(|run| run.text().map(Update::Text));
-    let (platform, began) = (platform.clone(), Update::Began(record.clone()));
+    let (platform, first) = (platform.clone(), record.clone());
+    let began = async move {
+        offload::take_in(bytes_of(&first.task.history)).await;
+        Update::Began(first)
+    };
     let end = async move { Update::Ended(ended(&platform, record).await) };
-    stream::iter([began]).chain(text).chain(stream::once(end))
+    stream::once(began).chain(text).chain(stream::once(end))
 }

@@ -23,13 +23,13 @@ use serde_json::Value;
 pub use self::engine::{DEPTH, KEY, MAX_DEPTH, Running};
 pub(super) use self::roster::keep_listed;
 use super::agents::{self, Agent, AgentId};
-use super::api::{Actor, Error, MAX_BODY, Path, Query, Result, stream};
+use super::api::{Actor, Error, Path, Query, Result, read_json, stream};
 use super::{Ctx, Platform, Routes};
 use crate::access::{Caller, Principal, Scope};
 use crate::identity::PeerId;
 use crate::web::a2a::Version;
 use crate::web::routing::{get, raw};
-use crate::web::{Problem, body, jsonrpc};
+use crate::web::{Problem, jsonrpc};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -117,14 +117,14 @@ async fn answer(
     content: axum::body::Body,
 ) -> Result<Response> {
     let desk = Desk::open(&platform, actor, &id).await?;
-    let message = body::read_request(content, MAX_BODY).await?;
+    let message = read_json(content).await?;
     Ok(rpc::answer(&desk, &message).await)
 }
 
 async fn answer_peer(State(platform): Ctx, mut head: Parts, content: axum::body::Body) -> Response {
     let mut message = Bytes::new();
     let answered = async {
-        message = body::read_request(content, MAX_BODY).await?;
+        message = read_json(content).await?;
         let desk = Desk::open_on_mesh(&platform, &mut head).await?;
         let exchange = async { Ok(rpc::answer(&desk, &message).await) };
         (platform

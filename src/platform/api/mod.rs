@@ -9,6 +9,7 @@ mod reply;
 mod request;
 pub mod stream;
 mod time;
+pub mod values;
 
 pub use self::actor::{Actor, Owner, OwnerType};
 pub use self::bounds::{check_length, check_name, check_size, cut};
@@ -17,5 +18,5 @@ pub(super) use self::id::text_id;
 pub use self::id::{id_floor, id_time, new_id};
 pub use self::page::Page;
 pub use self::reply::{Both, Data, Success};
-pub use self::request::{Body, MAX_BODY, Path, Query, given};
+pub use self::request::{Body, MAX_BODY, Path, Query, given, read_json};
 pub use self::time::Time;

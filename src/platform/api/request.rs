@@ -1,16 +1,27 @@
 //! Extractors whose refusals have the platform's form.
 
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
+use bytes::Bytes;
 use http::request::Parts;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-use super::{Error, Result};
+use super::{Error, Result, values};
+use crate::platform::offload;
 use crate::web::openapi::{Input, Operation};
 use crate::web::{body, json};
 
 pub const MAX_BODY: usize = 10 << 20;
+
+/// A request's body, which is safe to parse.
+pub async fn read_json(content: axum::body::Body) -> Result<Bytes> {
+    let content = body::read_request(content, MAX_BODY).await?;
+    offload::take_in(content.len()).await;
+    values::check(&content)
+        .map_err(|excess| Error::bad_request(format_args!("cannot read the body: {excess}")))?;
+    Ok(content)
+}
 
 /// A JSON body. None at all is `{}`.
 pub struct Body<T>(pub T);
@@ -19,7 +30,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        let content = body::read_request(request.into_body(), MAX_BODY).await?;
+        let content = read_json(request.into_body()).await?;
         Ok(Self(json::parse(&content)?))
     }
 }

@@ -12,6 +12,7 @@ use http::request::Parts;
 use serde::Serialize;
 
 use crate::access::ApiKeyHeader;
+use crate::platform::offload;
 use crate::web::{headers, jsonrpc};
 
 const QUIET: Duration = Duration::from_secs(5);
@@ -41,7 +42,8 @@ pub fn respond_with(
     keepalive: Bytes,
     events: impl Stream<Item = Bytes> + Send + 'static,
 ) -> Response {
-    let kept_alive = stream::unfold(Box::pin(events), move |mut events| {
+    let events = Box::pin(offload::each_movable(events));
+    let kept_alive = stream::unfold(events, move |mut events| {
         let keepalive = keepalive.clone();
         async move {
             let next = tokio::time::timeout(QUIET, events.next()).await;

@@ -110,7 +110,9 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         let mut topics = self.bus.0.topics.lock();
-        if (topics.get(&self.topic)).is_some_and(|sender| sender.receiver_count() == 1) {
+        // Under the lock, so that of two that end at once on two threads, one is the last.
+        self.notices = broadcast::channel(1).1;
+        if (topics.get(&self.topic)).is_some_and(|sender| sender.receiver_count() == 0) {
             topics.remove(&self.topic);
         }
     }

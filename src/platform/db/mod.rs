@@ -22,6 +22,7 @@ pub use self::locks::{Lock, Locks};
 pub use self::room::Room;
 pub use self::value::{Column, FromRow, Json, Param, Value};
 use super::api::{Error, Result};
+use super::offload;
 use crate::part::Context;
 use crate::store::{Database, Held};
 
@@ -102,7 +103,13 @@ impl Sql for Db {
     async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Rows, u64)> {
         let values = value::encode(params)?;
         match self {
-            Self::Sqlite(database) => sqlite::run(&*database.hold().await, sql, &values, Room::ANY),
+            Self::Sqlite(database) => loop {
+                let found = sqlite::run(&*database.hold().await, sql, &values, Room::ANY)?;
+                match found {
+                    Some(found) => break Ok(found),
+                    None => offload::settle().await,
+                }
+            },
             Self::Postgres(server) => Box::pin(server.run(sql, &values, Room::ANY)).await,
         }
     }
@@ -112,7 +119,13 @@ impl Sql for Transaction {
     async fn run(&self, sql: &str, params: Params<'_>) -> Result<(Rows, u64)> {
         let values = value::encode(params)?;
         match self {
-            Self::Sqlite(held) => sqlite::run(&held.lock(), sql, &values, Room::ANY),
+            Self::Sqlite(held) => loop {
+                let found = sqlite::run(&held.lock(), sql, &values, Room::ANY)?;
+                match found {
+                    Some(found) => break Ok(found),
+                    None => offload::settle().await,
+                }
+            },
             Self::Postgres(transaction) => Box::pin(transaction.run(sql, &values)).await,
         }
     }
@@ -164,10 +177,12 @@ impl Db {
                 return decode(Box::pin(server.run(&sql, &values, room)).await?.0);
             }
         };
-        let work = database.with_long(move |connection| {
-            Ok(sqlite::run(connection, &sql, &values, room).and_then(|(rows, _)| decode(rows)))
-        });
-        work.await.map_err(crate::web::Problem::from)?
+        let work =
+            database.with_long(move |connection| Ok(sqlite::run(connection, &sql, &values, room)));
+        let found = work.await.map_err(crate::web::Problem::from)??;
+        let (rows, _) = found.expect("it ran in no task, and so could not be told to move");
+        offload::take_in(rows.iter().map(|row| value::size_of_row(row)).sum()).await;
+        decode(rows)
     }
 
     /// Waits until what has been committed would outlive a power cut, as it always does on

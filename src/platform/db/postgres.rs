@@ -14,10 +14,12 @@ use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{AsyncMessage, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::value::size_of_row;
 use super::{Bus, FORMAT, Room, Rows, Value};
 use crate::config::Secret;
 use crate::part::Context;
 use crate::platform::api::{Error, Result};
+use crate::platform::offload;
 use crate::web::causes;
 
 const MAX_CONNECTIONS: usize = 16;
@@ -224,6 +226,7 @@ async fn run(
         let values = (0..row.len()).map(|at| row.try_get(at).map_err(failure));
         let values: Vec<Value> = values.collect::<Result<_>>()?;
         room.admit_row(&values)?;
+        offload::take_in(size_of_row(&values)).await;
         rows.push(values);
     }
     Ok((rows, found.rows_affected().unwrap_or(0)))

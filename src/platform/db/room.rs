@@ -1,6 +1,6 @@
 //! A bound on the bytes of a list, which its `limit` alone does not give.
 
-use super::Value;
+use super::value::{Value, size_of_row};
 use crate::platform::api::{Error, Result};
 
 const MAX_PAGE: usize = 64 << 20;
@@ -34,11 +34,6 @@ impl Room {
     }
 
     pub(super) fn admit_row(&mut self, row: &[Value]) -> Result<()> {
-        let size = |value: &Value| match value {
-            Value::Text(text) => text.len(),
-            Value::Bytes(bytes) => bytes.len(),
-            _ => 0,
-        };
-        self.admit(row.iter().map(size).sum())
+        self.admit(size_of_row(row))
     }
 }

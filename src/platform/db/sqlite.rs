@@ -3,8 +3,10 @@ use std::path::Path;
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ToSql, ffi};
 
+use super::value::size_of_row;
 use super::{FORMAT, Room, Rows, Value};
 use crate::platform::api::{Error, Result};
+use crate::platform::offload;
 use crate::store::{Database, StoreError};
 use crate::web::Problem;
 
@@ -14,17 +16,18 @@ pub fn open(path: &Path) -> anyhow::Result<Database> {
     Database::open(path, &Vec::from_iter(FORMAT.iter().map(translate)))
 }
 
+/// Gives nothing for a query that turns out too large for this thread: see [`offload::settle`].
 pub fn run(
     connection: &Connection,
     sql: &str,
     values: &[Value],
     mut room: Room,
-) -> Result<(Rows, u64)> {
+) -> Result<Option<(Rows, u64)>> {
     // One user at a time has the whole database, so there are no rows to lock.
     let sql = sql.replace("FOR UPDATE SKIP LOCKED", "");
     let sql = sql.replace("FOR UPDATE", "").replace('$', "?");
     let mut statement = connection.prepare_cached(&sql).map_err(failure)?;
-    let width = statement.column_count();
+    let (width, can_repeat) = (statement.column_count(), statement.readonly());
     let found = statement.query_map(rusqlite::params_from_iter(values), |row| {
         (0..width).map(|at| row.get_ref(at).map(read)).collect()
     });
@@ -32,9 +35,12 @@ pub fn run(
     for row in found.map_err(failure)? {
         let row: Vec<Value> = row.map_err(failure)?;
         room.admit_row(&row)?;
+        if offload::count(size_of_row(&row)) && can_repeat {
+            return Ok(None);
+        }
         rows.push(row);
     }
-    Ok((rows, connection.changes()))
+    Ok(Some((rows, connection.changes())))
 }
 
 fn failure(error: rusqlite::Error) -> Error {

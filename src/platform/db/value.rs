@@ -34,6 +34,16 @@ pub trait FromRow: Sized {
     fn from_row(row: Vec<Value>) -> Result<Self>;
 }
 
+/// The bytes of its text and blobs.
+pub(super) fn size_of_row(row: &[Value]) -> usize {
+    let size = |value: &Value| match value {
+        Value::Text(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        _ => 0,
+    };
+    row.iter().map(size).sum()
+}
+
 pub(super) fn encode(params: Params<'_>) -> Result<Vec<Value>> {
     let encode = |param: &&dyn Param| match param.to_value() {
         Value::Text(text) if text.contains('\0') => {

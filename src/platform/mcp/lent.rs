@@ -9,7 +9,7 @@ use crate::config::Secret;
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
 use crate::platform::tools::{Spec, header_value};
-use crate::web::{self, body, headers, jsonrpc, path};
+use crate::web::{self, headers, jsonrpc, path};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,7 +48,7 @@ impl Lent {
         let request = web::request(Method::POST, path::to_uri(route)?, fields, message);
         let response = platform.entrance.serve_keyed(request).await;
         let status = response.status();
-        let content = body::read_reply(response.into_body(), protocol::MAX_RESPONSE).await?;
+        let content = protocol::read(response.into_body()).await?;
         if status.is_success() {
             return protocol::result(&content);
         }

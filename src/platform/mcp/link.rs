@@ -18,7 +18,6 @@ use crate::platform::api::{Error, Owner, Result, Time};
 use crate::platform::peers::{self, Target};
 use crate::platform::tools::redactor::Redactor;
 use crate::platform::tools::{IDEMPOTENCY_KEY, Invocation, header_value};
-use crate::web::body;
 
 const MAX_LINKS: usize = 1024;
 const MAX_LINKS_EACH: usize = 128;
@@ -219,7 +218,7 @@ impl Client<'_> {
             }
             let response = connection.call(fields, message).await?;
             let status = response.status();
-            let content = body::read_reply(response.into_body(), protocol::MAX_RESPONSE).await?;
+            let content = protocol::read(response.into_body()).await?;
             if status.is_success() {
                 return Ok(content);
             }

@@ -1,18 +1,22 @@
 //! The MCP messages that the platform sends and reads.
 
+use axum::body::Body;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::platform::api::{Error, Result, check_name, check_size};
+use crate::platform::api::values::MAX_VALUES;
+use crate::platform::api::{Error, Result, check_name, check_size, values};
+use crate::platform::offload;
 use crate::platform::tools::{self, Invocation, Spec};
+use crate::web::body;
 use crate::web::jsonrpc::{self, Message};
 
 const MAX_ITEMS: usize = 10_000;
 const MAX_PAGES: usize = 1000;
 
 /// Both for one response, and for all pages of a list.
-pub const MAX_RESPONSE: usize = 16 << 20;
+const MAX_RESPONSE: usize = 16 << 20;
 
 /// The things that a server can list, named as in its capabilities.
 pub const TOOLS: &str = "tools";
@@ -40,6 +44,15 @@ pub fn call_params(tool: &str, arguments: Value, by: &Invocation) -> Value {
     params
 }
 
+/// Reads a response, so that it is safe to parse.
+pub async fn read(content: Body) -> Result<Bytes> {
+    let content = body::read_reply(content, MAX_RESPONSE).await?;
+    offload::take_in(content.len()).await;
+    values::check(&content)
+        .map_err(|excess| Error::bad_gateway(format_args!("cannot read the reply: {excess}")))?;
+    Ok(content)
+}
+
 pub fn result(response: &[u8]) -> Result<Value> {
     let message = Message::parse(response).unwrap_or_default();
     if let Some(error) = message.error_object() {
@@ -59,9 +72,12 @@ where
     F: Future<Output = Result<Value>>,
 {
     let (mut items, mut params, mut bytes) = (Vec::new(), json!({}), 0);
+    let mut all_values = 0;
     for _ in 0..MAX_PAGES {
         let mut page = ask(format!("{kind}/list"), params).await?;
-        bytes += jsonrpc::to_bytes(&page).len();
+        let written = jsonrpc::to_bytes(&page);
+        bytes += written.len();
+        all_values += values::count(&written);
         let Some(found) = page.get_mut(kind).and_then(Value::as_array_mut) else {
             return Err(Error::bad_gateway(format_args!(
                 "the MCP server's answer holds no list of {kind}"
@@ -69,14 +85,16 @@ where
         };
         items.append(found);
         match page["nextCursor"].as_str() {
-            _ if items.len() > MAX_ITEMS || bytes > MAX_RESPONSE => break,
+            _ if items.len() > MAX_ITEMS || bytes > MAX_RESPONSE || all_values > MAX_VALUES => {
+                break;
+            }
             None | Some("") => return Ok(items),
             Some(cursor) => params = json!({ "cursor": cursor }),
         }
     }
     Err(Error::bad_gateway(format_args!(
         "the MCP server's list of {kind} is over the limit of {MAX_ITEMS} items, {MAX_PAGES} \
-         pages or {MAX_RESPONSE} bytes"
+         pages, {MAX_VALUES} JSON values or {MAX_RESPONSE} bytes"
     )))
 }
 
@@ -112,8 +130,7 @@ pub fn output(mut result: Value) -> Result<Value> {
     Ok(match result["structuredContent"].take() {
         Value::Null if texts.len() < parts.len() => content,
         Value::Null => {
-            let json = serde_json::from_str::<Value>(&text).ok();
-            let json = json.filter(|json| json.is_object() || json.is_array());
+            let json = values::parse(&text).filter(|json| json.is_object() || json.is_array());
             json.unwrap_or_else(|| text.into())
         }
         structured => structured,

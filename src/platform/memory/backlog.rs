@@ -9,9 +9,9 @@ use super::embedder::{self, Model};
 use super::record::MAX_EMBEDDED;
 use super::store::{self, Stored};
 use crate::config::Embeddings;
-use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
 use crate::platform::db::Sql;
+use crate::platform::{Platform, offload};
 
 const BATCH: usize = 32;
 
@@ -26,7 +26,8 @@ pub fn start(platform: &Arc<Platform>) {
     let shared = platform.clone();
     platform.spawn(async move {
         loop {
-            match work(&shared).await {
+            let platform = shared.clone();
+            match offload::movable(async move { work(&platform).await }).await {
                 Ok(true) => {}
                 Ok(false) => shared.memories.backlog.notified().await,
                 Err(error) => {

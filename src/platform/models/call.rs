@@ -11,10 +11,10 @@ use tokio::time::timeout;
 
 use super::pieces::Pieces;
 use super::{Failure, Model, Prompt, Relay};
-use crate::platform::Platform;
 use crate::platform::api::new_id;
 use crate::platform::sessions::{Call, Message, Role};
 use crate::platform::usage::Usage;
+use crate::platform::{Platform, offload};
 
 /// In one answer.
 pub const MAX_CALLS: usize = 128;
@@ -50,15 +50,19 @@ impl Model {
         prompt: &Prompt<'_>,
         listener: Option<Listener<'_>>,
     ) -> Result<Answer, Failure> {
-        let (http, target) = if self.is_guarded {
+        let (http, way) = if self.is_guarded {
             let relay = Relay::of(platform).await?;
             let way = relay.way_to(&self.api_url(), listener.is_some());
-            (relay.client.clone(), self.target(way))
+            (relay.client.clone(), Some(way))
         } else {
             let http = platform.outbound.client().await;
             let unready = |error| self.failure(&format!("cannot be reached: {error}"));
-            (http.map_err(unready)?, self.target(self.api_url()))
+            (http.map_err(unready)?, None)
         };
+        let target = self.target(
+            way.as_ref()
+                .map_or_else(|| self.api_url(), |way| way.url.clone()),
+        );
         let client = genai::Client::builder().with_reqwest(http).build();
         let line = Line {
             client: client.map_err(|error| self.explain(error))?,
@@ -74,6 +78,7 @@ impl Model {
             };
             let failure = match reply {
                 Ok((message, usage)) => {
+                    offload::take_in(message.bytes()).await;
                     let answer = self.answer(message, &usage, started.elapsed());
                     return answer.inspect(|answer| self.count_tokens(platform, answer));
                 }

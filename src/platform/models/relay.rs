@@ -4,8 +4,10 @@
 //! `reqwest`'s, whose connections cannot be wrapped. So it calls this relay on loopback, which makes
 //! the guarded call and passes on only so much.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -16,14 +18,15 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use serde_json::json;
-use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
 use crate::access::{Endpoint, Outbound, OutboundError};
 use crate::platform::Platform;
-use crate::platform::api::{Error, Result};
+use crate::platform::api::{Error, Result, values};
+use crate::platform::offload::{self, Load};
 use crate::web::sse::{Event, Events};
 use crate::web::{self, Problem, body, jsonrpc, path, socket};
 
@@ -39,13 +42,30 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// On a reply that is the relay's own, whose body says what went wrong.
 pub(super) const FAILURE: &str = "x-relay-failure";
 
+/// Events up to this size are quick to parse, however many there are.
+const SMALL: usize = 16 << 10;
 const STREAMED: &str = "streamed";
 
 pub struct Relay {
     pub(super) client: reqwest::Client,
     address: SocketAddr,
-    /// Keeps the machine's other programs out.
+    tickets: Tickets,
+}
+
+/// One for each call under way, with its caller's load. They keep the machine's other programs out.
+type Tickets = Arc<Mutex<HashMap<String, Load>>>;
+
+/// Good until it is dropped.
+pub(super) struct Way {
+    pub url: Url,
     ticket: String,
+    tickets: Tickets,
+}
+
+impl Drop for Way {
+    fn drop(&mut self) {
+        self.tickets.lock().remove(&self.ticket);
+    }
 }
 
 impl Relay {
@@ -58,7 +78,7 @@ impl Relay {
 
     async fn open(platform: &Platform) -> anyhow::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let tls = std::sync::Arc::unwrap_or_clone(platform.outbound.tls().await?);
+        let tls = Arc::unwrap_or_clone(platform.outbound.tls().await?);
         let client = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .no_proxy()
@@ -67,14 +87,14 @@ impl Relay {
         let relay = Self {
             client: client.build()?,
             address: listener.local_addr()?,
-            ticket: hex::encode(rand::random::<[u8; 16]>()),
+            tickets: Tickets::default(),
         };
-        let (outbound, ticket) = (platform.outbound.guarded(), relay.ticket.clone());
+        let (outbound, tickets) = (platform.outbound.guarded(), relay.tickets.clone());
         platform.spawn(async move {
             loop {
                 match listener.accept().await {
                     Ok((stream, _)) => {
-                        tokio::spawn(serve(stream, outbound.clone(), ticket.clone()));
+                        tokio::spawn(serve(stream, outbound.clone(), tickets.clone()));
                     }
                     Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
                 }
@@ -84,22 +104,28 @@ impl Relay {
     }
 
     /// What to call in place of `url`.
-    pub(super) fn way_to(&self, url: &Url, is_streamed: bool) -> Url {
+    pub(super) fn way_to(&self, url: &Url, is_streamed: bool) -> Way {
         let kind = if is_streamed { STREAMED } else { "whole" };
         let origin = hex::encode(url.origin().ascii_serialization());
-        let (address, ticket) = (self.address, &self.ticket);
+        let (address, tickets) = (self.address, self.tickets.clone());
+        let ticket = hex::encode(rand::random::<[u8; 16]>());
+        tickets.lock().insert(ticket.clone(), Load::current());
         let way = format!("http://{address}/{ticket}/{kind}/{origin}{}", url.path());
         let mut way = Url::parse(&way).expect("an address and a URL's path");
         way.set_query(url.query());
-        way
+        Way {
+            url: way,
+            ticket,
+            tickets,
+        }
     }
 }
 
-async fn serve(stream: TcpStream, outbound: Outbound, ticket: String) {
+async fn serve(stream: TcpStream, outbound: Outbound, tickets: Tickets) {
     let _ = socket::tune(&stream);
-    let (outbound, ticket) = (&outbound, &ticket);
+    let (outbound, tickets) = (&outbound, &tickets);
     let service = service_fn(|request| async move {
-        let passed = Box::pin(pass_on(outbound, ticket, request)).await;
+        let passed = offload::movable(pass_on(outbound.clone(), tickets.clone(), request)).await;
         Ok::<_, Infallible>(passed.unwrap_or_else(|problem| {
             (problem.status, [(FAILURE, "1")], problem.message).into_response()
         }))
@@ -111,15 +137,14 @@ async fn serve(stream: TcpStream, outbound: Outbound, ticket: String) {
 
 /// Only a failure that is worth another try is a 502.
 async fn pass_on(
-    outbound: &Outbound,
-    ticket: &str,
+    outbound: Outbound,
+    tickets: Tickets,
     request: Request<Incoming>,
 ) -> Result<Response, Problem> {
     let (mut head, content) = request.into_parts();
     let (shown, rest) = path::shift(head.uri.path());
-    if !bool::from(shown.as_bytes().ct_eq(ticket.as_bytes())) {
-        return Err(Problem::not_found("no such route"));
-    }
+    let caller = tickets.lock().get(shown).cloned();
+    let caller = caller.ok_or_else(|| Problem::not_found("no such route"))?;
     let (kind, rest) = path::shift(rest);
     let (origin, rest) = path::shift(rest);
     let origin = hex::decode(origin).unwrap_or_default();
@@ -138,14 +163,16 @@ async fn pass_on(
     })?;
     let (reply, content) = response.into_parts();
     let content = if kind == STREAMED && reply.status.is_success() {
-        whole_events(content)
+        whole_events(content, caller)
     } else {
         let read = body::read_reply(content, MAX_REPLY).await;
-        let unread = |problem: Problem| {
-            let cause = format_args!("was cut short: {}", problem.message);
+        let unread = |cause: String| {
+            let cause = format_args!("was cut short: {cause}");
             Problem::new(StatusCode::FAILED_DEPENDENCY, cause)
         };
-        read.map_err(unread)?.into()
+        let content = read.map_err(|problem| unread(problem.message))?;
+        announce(&content, &caller).await.map_err(unread)?;
+        content.into()
     };
     let mut response = (reply.status, content).into_response();
     for name in [header::CONTENT_TYPE, header::RETRY_AFTER] {
@@ -156,11 +183,20 @@ async fn pass_on(
     Ok(response)
 }
 
+/// Has the caller leave the node's thread before the library parses something large.
+async fn announce(json: &[u8], caller: &Load) -> Result<(), String> {
+    if json.len() > SMALL {
+        caller.add(json.len());
+        offload::take_in(json.len()).await;
+    }
+    values::check(json).map_err(|excess| excess.to_string())
+}
+
 /// The library copies an unfinished event for each piece of it, so it is given none. A failure
 /// becomes a last event, in the form that all providers use.
-fn whole_events(content: Body) -> Body {
-    let events = stream::unfold(Some((Events::new(content), 0)), |state| async {
-        let (mut events, mut total) = state?;
+fn whole_events(content: Body, caller: Load) -> Body {
+    let events = stream::unfold(Some((Events::new(content), 0, caller)), |state| async {
+        let (mut events, mut total, caller) = state?;
         let cause = loop {
             let event = match events.next().await {
                 Ok(event) => event?,
@@ -171,13 +207,15 @@ fn whole_events(content: Body) -> Body {
                 break format!(
                     "it is over the limit of {MAX_STREAM} bytes, or {MAX_REPLY} an event"
                 );
+            } else if let Err(excess) = announce(&event.0, &caller).await {
+                break excess;
             } else if event.field("data").is_some() {
-                return Some((Ok::<_, Infallible>(event.0), Some((events, total))));
+                return Some((Ok::<_, Infallible>(event.0), Some((events, total, caller))));
             }
         };
         let error = json!({ "message": format!("its stream was cut short: {cause}") });
         let error = jsonrpc::to_bytes(&json!({ "type": "error", "error": error }));
         Some((Ok(Event::new("error", &error).0), None))
     });
-    Body::from_stream(events)
+    Body::from_stream(offload::each_movable(events))
 }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Target, post};
-use crate::platform::Platform;
 use crate::platform::a2a::{DEPTH, KEY, MAX_DEPTH};
-use crate::platform::api::{Error, Owner, Result, new_id};
+use crate::platform::api::{Error, Owner, Result, new_id, values};
 use crate::platform::mcp::protocol;
 use crate::platform::tools::Invocation;
+use crate::platform::{Platform, offload};
 use crate::transport::A2A_ROUTE;
 use crate::web::a2a::Part;
 use crate::web::sse::Events;
@@ -119,6 +119,8 @@ impl Errand {
         }
         let mut events = Events::new(response.into_body());
         while let Some(event) = events.next().await.map_err(|error| self.failure(error))? {
+            offload::take_in(event.0.len()).await;
+            values::check(&event.0).map_err(|excess| self.failure(excess))?;
             if event.field("data").is_some()
                 && let Some(answer) = self.read(&event.data())?
             {

@@ -12,6 +12,7 @@ pub(super) use self::delegation::delegate;
 pub(super) use self::tools::{DELEGATE, DISCOVER};
 use super::Platform;
 use super::api::{Error, Owner, Result};
+use super::mcp::protocol;
 use crate::access::Caller;
 pub use crate::access::Target;
 pub use crate::bridge::TERMINALS;
@@ -62,7 +63,7 @@ pub async fn call_service(
     let not_one = || Error::bad_request(format_args!("{target} is an agent, not an MCP service"));
     let route = route_of(target.service().ok_or_else(not_one)?, caller_for(owner))?;
     let response = post(platform, owner, target, route, message).await?;
-    Ok(body::read_reply(response.into_body(), body::MAX_HELD_REPLY).await?)
+    protocol::read(response.into_body()).await
 }
 
 /// Gives only a successful response.

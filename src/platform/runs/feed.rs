@@ -3,12 +3,15 @@
 use futures_util::{Stream, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::sync::watch;
 
 use super::Outcome;
-use crate::platform::api::Result;
+use crate::platform::api::{Error, Result};
+use crate::platform::offload;
 use crate::platform::sessions::SessionId;
 use crate::platform::usage::Usage;
+use crate::web::jsonrpc::raw;
 
 /// The most that a reader is handed at once, unless one event is longer.
 const BATCH: usize = 64 << 10;
@@ -84,10 +87,12 @@ pub struct Batch {
 }
 
 impl State {
-    fn add(&mut self, event: &impl Serialize) {
-        self.lines += crate::web::jsonrpc::raw(event).get();
-        self.lines.push('\n');
-        self.ends.push(self.lines.len());
+    fn add(&mut self, events: &[Box<RawValue>]) {
+        for event in events {
+            self.lines += event.get();
+            self.lines.push('\n');
+            self.ends.push(self.lines.len());
+        }
     }
 
     fn after(&self, seq: u64) -> Option<Batch> {
@@ -104,42 +109,48 @@ impl State {
 impl Feed {
     pub fn begin(session_id: &SessionId) -> Self {
         let feed = Self::default();
-        (feed.0).send_modify(|state| state.add(&Frame::RunStarted { session_id }));
+        (feed.0).send_modify(|state| state.add(&[raw(&Frame::RunStarted { session_id })]));
         feed
     }
 
+    /// Events are written out before the state is locked, since readers wait for that.
     pub fn tell(&self, event: &Event) {
+        let second = match event {
+            Event::Token { .. } => None,
+            Event::ToolStart { name, input } => Some(raw(&Frame::ToolStart {
+                tool_name: name,
+                input: input.to_string(),
+            })),
+            Event::ToolEnd { name, output } => Some(raw(&Frame::ToolEnd {
+                tool_name: name,
+                output,
+            })),
+        };
+        let first = [raw(event)];
         self.0.send_modify(|state| {
-            state.add(event);
-            match event {
-                Event::Token { .. } => {}
-                Event::ToolStart { name, input } => state.add(&Frame::ToolStart {
-                    tool_name: name,
-                    input: input.to_string(),
-                }),
-                Event::ToolEnd { name, output } => state.add(&Frame::ToolEnd {
-                    tool_name: name,
-                    output,
-                }),
-            }
+            state.add(&first);
+            state.add(second.as_slice());
         });
     }
 
     /// Only the first ending counts.
     pub fn end(&self, outcome: Result<Outcome>) {
-        self.0.send_if_modified(|state| {
-            match &outcome {
-                _ if state.outcome.is_some() => return false,
-                Ok(payload) => {
-                    let (session_id, usage) = (&payload.session_id, payload.usage);
-                    let content = &payload.content;
-                    state.add(&Frame::Done { session_id, usage });
-                    state.add(&Frame::Final { content, payload });
-                }
-                Err(error) => state.add(&Frame::Error {
-                    message: &error.message,
-                }),
+        let last = match &outcome {
+            Ok(payload) => {
+                let (session_id, usage) = (&payload.session_id, payload.usage);
+                let content = &payload.content;
+                vec![
+                    raw(&Frame::Done { session_id, usage }),
+                    raw(&Frame::Final { content, payload }),
+                ]
             }
+            Err(Error { message, .. }) => vec![raw(&Frame::Error { message })],
+        };
+        self.0.send_if_modified(|state| {
+            if state.outcome.is_some() {
+                return false;
+            }
+            state.add(&last);
             state.lines.shrink_to_fit();
             state.ends.shrink_to_fit();
             state.outcome = Some(outcome);
@@ -172,6 +183,7 @@ impl Feed {
     pub fn follow(self, after: u64) -> impl Stream<Item = Batch> + Send + 'static {
         stream::unfold((self, after), |(feed, seq)| async move {
             let batch = feed.next_after(seq).await?;
+            offload::take_in(batch.lines.len()).await;
             let seq = batch.last_seq;
             Some((batch, (feed, seq)))
         })

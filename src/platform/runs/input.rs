@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::platform::api::values::{self, MAX_VALUES, TooMany};
 use crate::platform::api::{Error, Result};
 use crate::platform::sessions::{Call, Message, Role};
 
@@ -50,6 +51,15 @@ pub fn read(sent: Vec<Sent>) -> Result<Vec<Message>> {
         return Err(Error::bad_request(format_args!(
             "messages must hold 1 to {MAX_MESSAGES} messages"
         )));
+    }
+    let calls = sent.iter().flat_map(|it| it.tool_calls.iter().flatten());
+    let arguments = calls.filter_map(|call| call.function.arguments.as_str());
+    if arguments
+        .map(|it| values::count(it.as_bytes()))
+        .sum::<usize>()
+        > MAX_VALUES
+    {
+        return Err(Error::bad_request(format_args!("tool_calls: {TooMany}")));
     }
     let mut messages: Vec<Message> = Vec::new();
     for (at, mut sent) in sent.into_iter().enumerate() {

@@ -32,7 +32,7 @@ use super::models::Model;
 pub use super::sessions::Message;
 use super::sessions::{self, NewSession, SessionId, Source};
 use super::usage::{Account, Purpose, Usage};
-use super::{Platform, tools};
+use super::{Platform, offload, tools};
 use crate::access::Principal;
 
 text_id!(RunId);
@@ -123,7 +123,9 @@ impl Run {
 
     /// Returns once all of the run is stored. A cancelled run gives a 409.
     pub async fn finished(&self) -> Result<Outcome> {
-        self.feed.outcome().await
+        let outcome = self.feed.outcome().await?;
+        offload::take_in(outcome.content.len()).await;
+        Ok(outcome)
     }
 
     pub fn cancel(&self) {
@@ -173,10 +175,10 @@ pub(super) async fn start(platform: &Arc<Platform>, mut order: Order) -> Result<
         cancelled: CancellationToken::new(),
     };
     let work = Box::new(Work::new(platform, order, model, run.clone())).perform();
-    platform.spawn(async move {
+    platform.spawn(offload::movable(async move {
         work.await;
         drop(seat);
-    });
+    }));
     Ok(run)
 }
 

@@ -113,6 +113,7 @@ async fn spill(
     let mut seq = 0;
     while let Some(batch) = feed.next_after(seq).await {
         seq = store(&platform.db, id, batch).await?;
+        tokio::task::yield_now().await;
     }
     mark(&platform.db, id, true, ended_at).await
 }

@@ -1,7 +1,7 @@
 //! What fits in a model's context. Sizes are in bytes, since tokenizers differ and are private.
 
 use crate::platform::api::cut;
-use crate::platform::sessions::{Message, Role};
+use crate::platform::sessions::{Call, Message, Role};
 use crate::platform::tools::Spec;
 
 /// English has about four. Code, JSON and other languages have fewer.
@@ -11,7 +11,10 @@ const IMAGE: usize = 1500 * BYTES_A_TOKEN;
 const FRAMING: usize = 16;
 
 const MAX_RESERVED_TOKENS: u32 = 16_000;
-const MAX_OUTPUT: usize = 96 << 10;
+/// Whatever context a model claims, a run holds its messages in memory.
+const MAX_WINDOW: usize = 16 << 20;
+/// Inline images take far more memory than context.
+const MAX_IMAGE_BYTES: usize = 24 << 20;
 const MIN_OUTPUT: usize = 256;
 
 /// The room for a prompt's messages.
@@ -27,7 +30,7 @@ impl Window {
         let taken =
             answer as usize * BYTES_A_TOKEN + system.len() + tools.iter().map(spec).sum::<usize>();
         let whole = context_tokens as usize * BYTES_A_TOKEN;
-        Self(whole.saturating_sub(taken).max(whole / 4))
+        Self(whole.saturating_sub(taken).max(whole / 4).min(MAX_WINDOW))
     }
 
     pub fn for_summary(self) -> usize {
@@ -36,7 +39,7 @@ impl Window {
 
     /// Cuts each tool's output to its share.
     pub fn cut_outputs(self, messages: &mut [Message]) {
-        let limit = (self.0 / 3).clamp(MIN_OUTPUT, MAX_OUTPUT);
+        let limit = (self.0 / 3).clamp(MIN_OUTPUT, Call::MAX_SHOWN);
         let calls = messages.iter_mut().flat_map(|message| &mut message.calls);
         (calls.flat_map(|call| &mut call.output)).for_each(|output| cut(output, limit));
     }
@@ -44,10 +47,11 @@ impl Window {
     /// How many of the first messages to summarise. The last user message stays, and so do the
     /// whole exchanges before it that fit in half of the room, so that summaries are rare.
     pub fn older(self, messages: &[Message]) -> usize {
-        let (mut kept, mut start) = (0, None);
+        let (mut kept, mut images, mut start) = (0, 0, None);
         for (at, message) in messages.iter().enumerate().rev() {
             kept += size_of_one(message);
-            if start.is_some() && kept > self.0 / 2 {
+            images += image_bytes(message);
+            if start.is_some() && (kept > self.0 / 2 || images > MAX_IMAGE_BYTES / 2) {
                 break;
             } else if message.role == Role::User {
                 start = Some(at);
@@ -69,6 +73,14 @@ pub fn squeeze(messages: &mut [Message], mut excess: usize) {
 
 pub fn size(messages: &[Message]) -> usize {
     messages.iter().map(size_of_one).sum()
+}
+
+pub fn has_too_many_images(messages: &[Message]) -> bool {
+    messages.iter().map(image_bytes).sum::<usize>() > MAX_IMAGE_BYTES
+}
+
+fn image_bytes(message: &Message) -> usize {
+    message.images.iter().map(String::len).sum()
 }
 
 fn size_of_one(message: &Message) -> usize {

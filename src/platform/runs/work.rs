@@ -24,6 +24,7 @@ const MAX_CALLS_AT_ONCE: usize = 16;
 const MEMORIES: usize = 12;
 /// How often the window is halved for a model that finds the prompt too long.
 const MAX_SHRINKS: usize = 4;
+const MAX_UNSUMMARISED: usize = 16 << 20;
 const MAX_FEED: usize = 32 << 20;
 
 /// What the calls of one step share. Their outputs are held, and stored in one row.
@@ -222,7 +223,8 @@ impl Work {
     async fn fit(&mut self, window: Window) -> Result<usize> {
         let size = |it: &Conversation| it.summary.len() + window::size(it.messages());
         let before = size(&self.conversation);
-        if before <= window.0 {
+        let is_heavy = window::has_too_many_images(self.conversation.messages());
+        if before <= window.0 && !is_heavy {
             return Ok(before);
         }
         Box::pin(self.save(None)).await?;
@@ -230,14 +232,18 @@ impl Work {
         if older > 0 {
             let (aside, turns) = (self.aside(), self.conversation.forget(older));
             let earlier = self.conversation.summary.clone();
-            match Box::pin(aside.summarise(earlier, &turns, window)).await {
-                Ok(summary) => {
-                    self.conversation
-                        .summarise(&self.platform.db, summary)
-                        .await?
+            let summary = match Box::pin(aside.summarise(earlier.clone(), &turns, window)).await {
+                Ok(summary) => Some(summary),
+                // This run does without those turns. The next one tries again, unless there are
+                // too many to load.
+                Err(error) => {
+                    tracing::warn!("cannot summarise {}: {error}", self.run.session_id);
+                    let left_out: usize = turns.iter().map(Message::bytes).sum();
+                    (left_out > MAX_UNSUMMARISED).then_some(earlier)
                 }
-                // This run does without those turns, and the next one tries again.
-                Err(error) => tracing::warn!("cannot summarise {}: {error}", self.run.session_id),
+            };
+            if let Some(summary) = summary {
+                (self.conversation.summarise(&self.platform.db, summary)).await?;
             }
         }
         let excess = size(&self.conversation).saturating_sub(window.0);

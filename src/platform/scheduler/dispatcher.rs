@@ -14,7 +14,7 @@ use super::job::{DISTURBED, QUEUED};
 use super::{Kind, Lease, Next, presence};
 use crate::platform::api::{Result, Time};
 use crate::platform::db::{Json, Sql};
-use crate::platform::{Platform, autonomy, tasks, workflows};
+use crate::platform::{Platform, autonomy, offload, tasks, workflows};
 
 /// Small enough that the nodes on a database share a burst.
 const MAX_CLAIM: usize = 32;
@@ -242,9 +242,8 @@ impl Dispatcher {
                 token,
                 pokes: pokes.subscribe(),
             };
-            let handler =
-                self.handlers
-                    .spawn(handle(self.platform.clone(), kind, lease, claimed_at));
+            let work = handle(self.platform.clone(), kind, lease, claimed_at);
+            let handler = self.handlers.spawn(offload::movable(work));
             let owner = owner.clone();
             self.held.insert(
                 token,

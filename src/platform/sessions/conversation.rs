@@ -33,8 +33,8 @@ impl Conversation {
         if let Some((upto, Json(summary))) = db.first(find, &[&self.id]).await? {
             (self.next_place, self.summary) = (upto, summary);
         }
-        let find =
-            "SELECT place, details FROM turns WHERE session_id = $1 AND place >= $2 ORDER BY place";
+        let find = "SELECT place, coalesce(abridged, details) FROM turns
+            WHERE session_id = $1 AND place >= $2 ORDER BY place";
         let turns: Vec<(u64, Json<Message>)> = db.all(find, &[&self.id, &self.next_place]).await?;
         for (place, Json(message)) in turns {
             self.next_place = place + 1;
@@ -101,14 +101,13 @@ impl Conversation {
                 title.to_owned()
             }
         };
-        let store = "INSERT INTO turns VALUES ($1, $2, $3) ON CONFLICT (session_id, place)
-                     DO UPDATE SET details = excluded.details";
-        for at in self.messages.len() - self.unsaved..self.messages.len() {
-            to.execute(
-                store,
-                &[&self.id, &self.places[at], &Json(&self.messages[at])],
-            )
-            .await?;
+        let store = "INSERT INTO turns VALUES ($1, $2, $3, $4) ON CONFLICT (session_id, place)
+            DO UPDATE SET abridged = excluded.abridged, details = excluded.details";
+        let turns = self.places.iter().zip(&self.messages);
+        for (place, message) in turns.skip(self.messages.len() - self.unsaved) {
+            let abridged = message.abridged().map(Json);
+            to.execute(store, &[&self.id, place, &abridged, &Json(message)])
+                .await?;
         }
         Ok(Some(title))
     }

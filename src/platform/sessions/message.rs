@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::platform::api::Time;
+use crate::platform::api::{Time, cut, values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -73,6 +73,25 @@ impl Message {
             || url.starts_with("data:image/") && url.contains(";base64,")
     }
 
+    /// All that a model can still be shown of it, if that is less than the whole.
+    pub fn abridged(&self) -> Option<Self> {
+        if self.is_unanswered {
+            return Some(Self {
+                is_unanswered: true,
+                ..Self::new(self.role, "")
+            });
+        }
+        let mut outputs = self.calls.iter().flat_map(|call| &call.output);
+        outputs
+            .any(|output| output.len() > Call::MAX_SHOWN)
+            .then(|| {
+                let mut copy = self.clone();
+                let outputs = copy.calls.iter_mut().flat_map(|call| &mut call.output);
+                outputs.for_each(|output| cut(output, Call::MAX_SHOWN));
+                copy
+            })
+    }
+
     /// The memory that it takes, roughly.
     pub fn bytes(&self) -> usize {
         let calls = self.calls.iter().map(|call| {
@@ -85,12 +104,15 @@ impl Message {
 }
 
 impl Call {
+    /// The most of an output that a model is shown.
+    pub const MAX_SHOWN: usize = 96 << 10;
+
     /// `arguments` may be JSON inside a string, as OpenAI's format has it.
     pub fn new(id: String, name: String, arguments: Value) -> Self {
         let input = match arguments {
             Value::Null => Value::Object(Default::default()),
             Value::String(text) if text.trim().is_empty() => Value::Object(Default::default()),
-            Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
+            Value::String(text) => values::parse(&text).unwrap_or(Value::String(text)),
             other => other,
         };
         Self {

@@ -107,11 +107,13 @@ impl Brief {
                 "workflowId is required when executionMode is workflow"
             ));
         }
-        if weigh(&serde_json::json!(self))? > MAX_BYTES {
+        let whole = serde_json::json!(self);
+        if whole.to_string().len() > MAX_BYTES {
             return refuse(format_args!(
                 "a task, with its description and workflowInputs, must be at most 1 MiB"
             ));
         }
+        weigh(&whole)?;
         self.timezone.as_deref().map(Cron::zone).transpose()?;
         self.cron()?
             .map(|cron| cron.after(Time::now()))
@@ -157,28 +159,29 @@ impl Brief {
         }
     }
 
-    /// The user message of each run, in order.
-    pub fn messages(&self) -> Vec<String> {
-        let tools = self.tools.as_deref().unwrap_or_default().join(", ");
-        let advice = match self.tool_constraint_type {
-            Some(Constraint::Soft) if !tools.is_empty() => {
-                Some(format!("Prefer these tools: {tools}."))
-            }
-            _ => None,
-        };
-        let message = |title: &str, description: &Option<String>| {
-            let rest = [description, &advice, &self.tool_instructions]
-                .into_iter()
-                .flatten();
-            rest.fold(title.to_owned(), |text, part| text + "\n\n" + part)
-        };
+    /// The title and description of each run, in order.
+    pub fn steps(&self) -> Vec<(&str, Option<&str>)> {
         match (self.execution_mode, self.sub_tasks.as_deref()) {
             (Some(Mode::Sequential), Some(list @ [_, ..])) => list
                 .iter()
-                .map(|it| message(&it.title, &it.description))
+                .map(|it| (&*it.title, it.description.as_deref()))
                 .collect(),
-            _ => vec![message(&self.title, &self.description)],
+            _ => vec![(&self.title, self.description.as_deref())],
         }
+    }
+
+    /// The user message for one of [`Self::steps`].
+    pub fn message(&self, (title, description): (&str, Option<&str>)) -> String {
+        let tools = self.tools.as_deref().unwrap_or_default().join(", ");
+        let is_advised = self.tool_constraint_type == Some(Constraint::Soft) && !tools.is_empty();
+        let advice = is_advised.then(|| format!("Prefer these tools: {tools}."));
+        let parts = [
+            Some(title),
+            description,
+            advice.as_deref(),
+            self.tool_instructions.as_deref(),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join("\n\n")
     }
 
     pub fn only_tools(&self) -> Option<Vec<String>> {

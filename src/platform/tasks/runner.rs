@@ -109,7 +109,7 @@ impl Runner<'_> {
             .map_or(DEFAULT_TIME_LIMIT, Duration::from_millis);
         let resumed_at = Instant::now();
         let spent = || Duration::from_millis(run.spent_ms) + resumed_at.elapsed();
-        let messages = task.brief.messages();
+        let steps = task.brief.steps();
         let mut done = run.done;
         loop {
             let order = Order {
@@ -120,7 +120,7 @@ impl Runner<'_> {
                     only: task.brief.only_tools(),
                     ..tools::Selection::default()
                 },
-                ..Order::new(self.agent.clone(), &messages[done])
+                ..Order::new(self.agent.clone(), task.brief.message(steps[done]))
             };
             let work = errand::run(self.platform, order);
             let outcome = match tokio::time::timeout(limit.saturating_sub(spent()), work).await {
@@ -133,7 +133,7 @@ impl Runner<'_> {
                 }
             };
             done += 1;
-            if done == messages.len() {
+            if done == steps.len() {
                 return Ok(Verdict {
                     status: Status::Completed,
                     result: json!(outcome),
@@ -142,7 +142,7 @@ impl Runner<'_> {
                 });
             }
             self.update(|record| {
-                record.task.state.progress = (100 * done / messages.len()) as u8;
+                record.task.state.progress = (100 * done / steps.len()) as u8;
                 if let Some(run) = &mut record.run {
                     (run.done, run.spent_ms) = (done, spent().as_millis() as u64);
                 }

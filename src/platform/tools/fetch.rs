@@ -12,8 +12,8 @@ use url::{Position, Url};
 use super::redactor::Redactor;
 use super::template::as_text;
 use crate::access::Endpoint;
-use crate::platform::Platform;
-use crate::platform::api::{Error, Result};
+use crate::platform::api::{Error, Result, values};
+use crate::platform::{Platform, offload};
 use crate::web::{self, body, headers, jsonrpc, path};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -200,6 +200,7 @@ impl Page {
         {
             content.extend_from_slice(&chunk);
         }
+        offload::take_in(content.len()).await;
         let is_cut = content.len() > limit;
         content.truncate(limit);
         let kind = headers::text(&head.headers, header::CONTENT_TYPE).unwrap_or_default();
@@ -229,7 +230,7 @@ impl Page {
         }
         let text = self.text();
         let is_json = self.content_type.contains("json") || text.starts_with(['{', '[']);
-        let json = is_json.then(|| serde_json::from_str(&text).ok()).flatten();
+        let json = is_json.then(|| values::parse(&text)).flatten();
         Ok(json.unwrap_or_else(|| text.into()))
     }
 }

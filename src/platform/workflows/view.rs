@@ -9,12 +9,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::engine::{Entry, NodeResult};
-use super::{Execution, Pause, pauses, weigh};
-use crate::platform::Platform;
+use super::{Execution, Pause, pauses};
 use crate::platform::api::{Error, Result, Time, stream};
 use crate::platform::db::{Json, Sql};
 use crate::platform::scheduler::Status;
 use crate::platform::scheduler::watch::Reporter;
+use crate::platform::{Platform, offload};
 
 type NodeResults = IndexMap<String, NodeResult>;
 
@@ -132,7 +132,11 @@ impl View {
     pub fn size(&self) -> usize {
         let outputs = self.results.values().flat_map(|result| &result.output);
         let prompts = self.pauses.iter().map(|pause| pause.prompt.len());
-        outputs.flat_map(weigh).chain(prompts).sum()
+        let errors = self.results.values().flat_map(|result| &result.error);
+        let texts = outputs
+            .map(|it| it.get().len())
+            .chain(errors.map(String::len));
+        texts.chain(prompts).sum()
     }
 
     fn status(&self) -> Status {
@@ -199,7 +203,7 @@ impl Reporter for Commentary {
         let found = Execution::find(&platform.db, &view.execution.id).await?;
         view.execution = found.ok_or_else(|| Error::not_found("execution", &view.execution.id))?;
         view.catch_up(platform).await?;
-
+        offload::take_in(view.size()).await;
         let mut tell = |event: Event| events.push(stream::event(&event));
         let (status, node_results) = (view.status(), &view.results);
         if self.told.replace((status, view.seq)) != self.told {

@@ -168,7 +168,8 @@ impl Workflow {
             ));
         }
         let details = serde_json::json!(self.details);
-        if weigh(&details)?.max(details.to_string().len()) > MAX_DETAILS {
+        weigh(&details)?;
+        if details.to_string().len() > MAX_DETAILS {
             return refuse(format_args!(
                 "description, inputSchema and outputSchema must be at most 256 KiB together"
             ));
@@ -198,8 +199,8 @@ impl Workflow {
         db.execute(save, row).await?;
 
         let drop_unused = "
-            DELETE FROM definitions WHERE workflow_id = $1 AND id NOT IN (
-                SELECT definition_id FROM executions WHERE workflow_id = $1)";
+            DELETE FROM definitions WHERE workflow_id = $1 AND NOT EXISTS (
+                SELECT 1 FROM executions WHERE definition_id = definitions.id)";
         db.execute(drop_unused, &[id]).await?;
         let define = "INSERT INTO definitions VALUES ($1, $2, $3)";
         db.execute(define, &[definition_id, id, &Json(&self.definition)])

@@ -23,6 +23,8 @@ CREATE INDEX sessions_by_parent ON sessions (parent_id, id) WHERE parent_id IS N
 CREATE TABLE turns (
     session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
     place BIGINT NOT NULL,
+    -- What later runs load in place of the details, if that is less.
+    abridged TEXT,
     details TEXT NOT NULL,
     PRIMARY KEY (session_id, place)
 );

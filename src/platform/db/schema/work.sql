@@ -97,6 +97,7 @@ CREATE TABLE executions (
     inputs TEXT NOT NULL
 );
 CREATE INDEX executions_by_workflow ON executions (workflow_id, id);
+CREATE INDEX executions_by_definition ON executions (definition_id);
 CREATE INDEX executions_by_job ON executions (job_id) WHERE job_id IS NOT NULL;
 CREATE INDEX executions_archived ON executions (archived_at, workflow_id, bytes);
 CREATE UNIQUE INDEX executions_by_origin ON executions (origin) WHERE origin IS NOT NULL;

@@ -123,8 +123,14 @@ async fn obtain(platform: &Arc<Platform>, is_enough: fn(&Stage) -> bool) -> Opti
         return Some(Model { name, engine });
     }
     let mut stages = embedder.stage.subscribe();
-    if matches!(*stages.borrow(), Stage::Absent) {
-        embedder.stage.send_replace(Stage::Loading);
+    let claim = |stage: &mut Stage| {
+        let is_absent = matches!(stage, Stage::Absent);
+        if is_absent {
+            *stage = Stage::Loading;
+        }
+        is_absent
+    };
+    if embedder.stage.send_if_modified(claim) {
         let platform = platform.clone();
         platform.clone().spawn(async move {
             let embedder = &platform.memories.embedder;

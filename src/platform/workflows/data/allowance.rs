@@ -10,8 +10,8 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// Well below what the JSON parser reads back, whatever the value is stored inside.
 const MAX_DEPTH: usize = 64;
 
-/// What each element counts for, besides its text.
-pub const ELEMENT: usize = 16;
+/// What each element counts for, besides its text: about what it takes in memory.
+pub const ELEMENT: usize = 64;
 
 /// The bytes that one value may still grow by.
 pub struct Allowance(usize);

@@ -8,7 +8,7 @@ mod path;
 mod syntax;
 mod template;
 
-pub use self::allowance::{Allowance, weigh};
+pub use self::allowance::{Allowance, MAX_BYTES, weigh};
 pub use self::expression::Expression;
 pub use self::path::Path;
 pub use self::template::{Scope, around_templates, render, render_text};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -14,6 +15,10 @@ use crate::platform::api::{Result, Time, given};
 use crate::platform::db::{Json, Params, Sql, Transaction};
 use crate::platform::scheduler::{Lease, watch};
 use crate::platform::workflows::Execution;
+use crate::web::jsonrpc;
+
+/// In characters. A server's error may be as long as its reply.
+const MAX_ERROR: usize = 8192;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,7 +52,8 @@ pub struct NodeResult {
         deserialize_with = "given",
         skip_serializing_if = "Option::is_none"
     )]
-    pub output: Option<Value>,
+    #[schemars(with = "Option<Value>")]
+    pub output: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// In milliseconds.
@@ -63,10 +69,13 @@ enum NodeStatus {
 }
 
 impl NodeResult {
-    pub fn new(node_id: String, outcome: Result<Value>, duration: Duration) -> Self {
+    pub fn new(node_id: String, outcome: &Result<Value>, duration: Duration) -> Self {
         let (status, output, error) = match outcome {
-            Ok(output) => (NodeStatus::Success, Some(output), None),
-            Err(error) => (NodeStatus::Error, None, Some(error.message)),
+            Ok(output) => (NodeStatus::Success, Some(jsonrpc::raw(output)), None),
+            Err(error) => {
+                let message = format!("{:.MAX_ERROR$}", error.message);
+                (NodeStatus::Error, None, Some(message))
+            }
         };
         let duration = duration.as_millis() as u64;
         Self {

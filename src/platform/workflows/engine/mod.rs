@@ -19,10 +19,11 @@ pub use self::journal::{Entry, NodeResult};
 use self::step::{Progress, Step, Turn, Work};
 use super::plan::{Action, Results};
 use super::{Ending, Execution, ExecutionId, archive, weigh};
-use crate::platform::Platform;
 use crate::platform::api::{Error, Result};
 use crate::platform::db::{Json, Sql};
 use crate::platform::scheduler::{Lease, Status, watch};
+use crate::platform::{Platform, offload};
+use crate::web::jsonrpc;
 
 /// How many nodes may run at once, in an execution and at each level of its sub-workflows.
 const WIDTHS: [usize; 3] = [32, 16, 4];
@@ -30,6 +31,8 @@ const WIDTHS: [usize; 3] = [32, 16, 4];
 /// Of the outputs of all nodes.
 const MAX_BYTES: usize = 64 << 20;
 
+/// Of the inputs of running nodes, each of which has its own copy. Past it, no more start.
+const MAX_HELD: usize = 32 << 20;
 /// How long nodes that wait for nothing may keep the thread.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 
@@ -65,13 +68,20 @@ struct Driver {
     /// Of the nodes that are part done, and not running now.
     progress: HashMap<usize, Progress>,
     steps: JoinSet<(Step, Result<Turn>)>,
-    /// When each running node started, and the value of `pokes` then.
-    running: HashMap<usize, (Instant, u32)>,
+    running: HashMap<usize, Running>,
     paused: Vec<usize>,
     /// How many have been acted on.
     pokes: u32,
     bytes: usize,
     failure: Option<Error>,
+}
+
+struct Running {
+    started_at: Instant,
+    /// The driver's count when it started.
+    pokes: u32,
+    /// Of its input.
+    bytes: usize,
 }
 
 impl Driver {
@@ -115,8 +125,9 @@ impl Driver {
         match entry {
             Entry::Finished { result, .. } => {
                 if let Some(node) = self.results.plan.place_of(&result.node_id) {
-                    self.bytes += result.output.iter().flat_map(weigh).sum::<usize>();
-                    self.absorb(node, result.output, result.error.as_deref());
+                    let output = result.output.as_deref().and_then(jsonrpc::view::<Value>);
+                    self.bytes += output.iter().flat_map(weigh).sum::<usize>();
+                    self.absorb(node, output, result.error.as_deref());
                 }
             }
             Entry::Item { node, output } => self.progress.entry(node).or_default().add_item(output),
@@ -148,7 +159,9 @@ impl Driver {
                 tokio::task::yield_now().await;
                 slice = Instant::now();
             }
+            let held: usize = self.running.values().map(|it| it.bytes).sum();
             if self.running.len() < width
+                && held < MAX_HELD
                 && let Some(node) = self.results.order.next_ready()
             {
                 self.start(node).await?;
@@ -183,12 +196,18 @@ impl Driver {
             node,
             progress: self.progress.remove(&node).unwrap_or_default(),
         };
-        self.running.insert(node, (started_at, self.pokes));
+        let running = Running {
+            started_at,
+            pokes: self.pokes,
+            bytes: work.bytes(),
+        };
+        offload::take_in(running.bytes).await;
+        self.running.insert(node, running);
         // A task of its own goes on while the driver waits for the database, which it may hold.
-        self.steps.spawn(async move {
+        self.steps.spawn(offload::movable(async move {
             let turn = step.run(&work).await;
             (step, turn)
-        });
+        }));
         Ok(())
     }
 
@@ -233,7 +252,10 @@ impl Driver {
 
     async fn settle(&mut self, step: Step, turn: Turn) -> Result<()> {
         let Step { node, progress, .. } = step;
-        let Some((started_at, pokes)) = self.running.remove(&node) else {
+        let Some(Running {
+            started_at, pokes, ..
+        }) = self.running.remove(&node)
+        else {
             return Ok(());
         };
         match turn {
@@ -254,10 +276,11 @@ impl Driver {
     ) -> Result<()> {
         let bytes_before = self.bytes;
         let outcome = outcome.and_then(|output| self.admit(output));
+        offload::take_in(self.bytes - bytes_before).await;
         let plan = self.results.plan.clone();
         let id = |node: usize| plan.nodes[node].id.clone();
-        let result = NodeResult::new(id(node), outcome, started_at.elapsed());
-        let skipped = self.absorb(node, result.output.clone(), result.error.as_deref());
+        let result = NodeResult::new(id(node), &outcome, started_at.elapsed());
+        let skipped = self.absorb(node, outcome.ok(), result.error.as_deref());
         let others = self.running.keys().chain(&self.paused).min().copied();
         let failed = self.failure.is_some().then_some(node);
         let entry = Entry::Finished {

@@ -12,7 +12,7 @@ use crate::platform::api::{Error, Result, Time};
 use crate::platform::scheduler::{Status, errand, time_limit, watch};
 use crate::platform::tools::{self, Invocation};
 use crate::platform::workflows::approval::{self, State};
-use crate::platform::workflows::data::Allowance;
+use crate::platform::workflows::data::{Allowance, MAX_BYTES, weigh};
 use crate::platform::workflows::plan::Plan;
 use crate::platform::workflows::{Execution, ExecutionId, Launch, WorkflowId, owner_of};
 use crate::platform::{peers, runs};
@@ -38,6 +38,21 @@ pub enum Work {
     Approval {
         prompt: String,
     },
+}
+
+impl Work {
+    /// The memory that it takes, roughly.
+    pub fn bytes(&self) -> usize {
+        let size = |value| weigh(value).unwrap_or(MAX_BYTES);
+        match self {
+            Self::Tool {
+                arguments: value, ..
+            }
+            | Self::Workflow { inputs: value, .. } => size(value),
+            Self::Loop { calls, .. } => calls.iter().map(size).sum(),
+            Self::Agent { message: text, .. } | Self::Approval { prompt: text } => text.len(),
+        }
+    }
 }
 
 pub enum Turn {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Plan};
-use crate::platform::api::{Error, Result};
+use crate::platform::api::{Error, Result, values};
 use crate::platform::workflows::data::{Allowance, Path};
 
 #[derive(Debug)]
@@ -119,7 +119,7 @@ impl Type {
         let value = match (self, value) {
             (Self::Any, value) | (Self::String, value @ Value::String(_)) => return Some(value),
             (Self::String, value) => return Some(value.to_string().into()),
-            (_, Value::String(text)) => serde_json::from_str(&text).ok()?,
+            (_, Value::String(text)) => values::parse(&text)?,
             (_, value) => value,
         };
         match (self, value) {
