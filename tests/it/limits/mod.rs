@@ -2,6 +2,8 @@
 
 mod bridge;
 mod cli;
+#[cfg(feature = "platform")]
+mod platform;
 
 use crate::support::{MemoryCap, Node, Spec};
 
