@@ -43,7 +43,7 @@ impl Images {
             return Ok(images);
         }
         for (age, message) in messages.iter().rev().enumerate() {
-            for url in message.images.iter().filter(|it| !it.starts_with("data:")) {
+            for url in &message.images {
                 match Box::pin(images.add(platform, url, deadline)).await {
                     Err(error) if age < new => {
                         let cause = format_args!("cannot fetch an image_url: {error}");
@@ -64,7 +64,7 @@ impl Images {
     }
 
     async fn add(&mut self, platform: &Platform, url: &str, deadline: Instant) -> Result<()> {
-        if self.inline.contains_key(url) {
+        if self.inline(url).is_some() {
             return Ok(());
         }
         let excess = || {

@@ -166,7 +166,7 @@ impl Brief {
                 .iter()
                 .map(|it| (&*it.title, it.description.as_deref()))
                 .collect(),
-            _ => vec![(&self.title, self.description.as_deref())],
+            _ => vec![(self.title.as_str(), self.description.as_deref())],
         }
     }
 

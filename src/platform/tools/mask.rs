@@ -189,14 +189,14 @@ fn gather(value: &Value, is_sent: bool, found: &mut Vec<String>) {
             }
         }
         Value::Array(items) => items.iter().for_each(|it| gather(it, is_sent, found)),
-        Value::String(text) if is_sent => found.extend(fixed_parts(text).map(Into::into)),
+        Value::String(text) if is_sent => found.extend(fixed_parts(text).map(str::to_owned)),
         Value::Number(number) if is_sent => found.push(number.to_string()),
         Value::String(text) => {
             let pairs = text.split(['?', '&']).filter_map(|it| it.split_once('='));
             let values = pairs.flat_map(|(_, value)| fixed_parts(value));
             let words = text.split(['/', '?', '&', '=', ' ']);
             let keys = words.filter(|it| is_key_shaped(it));
-            found.extend(values.chain(keys).map(Into::into));
+            found.extend(values.chain(keys).map(str::to_owned));
         }
         _ => {}
     }

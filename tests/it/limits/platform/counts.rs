@@ -62,15 +62,13 @@ async fn tools_of_an_agent() {
     );
     assert_eq!(offered().await.len(), 1024);
 
-    let listed = async |query| {
+    for (query, count) in [("", 1000), ("limit=100000", 1025), ("offset=1000", 25)] {
         let page = s
             .user
             .get(&format!("/v1/tools?visibility=private&{query}"))
             .await;
-        page["data"].as_array().unwrap().len()
-    };
-    let lengths = join_all(["", "limit=100000", "offset=1000"].map(&listed)).await;
-    assert_eq!(lengths, [1000, 1025, 25]);
+        assert_eq!(page["data"].as_array().unwrap().len(), count);
+    }
 }
 
 #[tokio::test]

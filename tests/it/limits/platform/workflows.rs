@@ -46,7 +46,7 @@ async fn values_loops_and_expressions() {
             let (definition, inputs) = case(size);
             let fault = fault_of(&s.user, definition, inputs).await;
             assert_eq!(fault.is_some(), size > most, "{limit}, {size}: {fault:?}");
-            fault.inspect(|fault| assert_names(fault, limit));
+            fault.iter().for_each(|fault| assert_names(fault, limit));
         }
     }
 }

@@ -9,7 +9,7 @@ fn showing(agent: &str, urls: &[String]) -> Value {
 }
 
 async fn picture(bytes: usize) -> Backend {
-    Backend::fixed(([("Content-Type", "image/png")], vec![0; bytes])).await
+    Backend::fixed(([("Content-Type", "image/png")], vec![0u8; bytes])).await
 }
 
 #[tokio::test]
