@@ -40,6 +40,13 @@ async fn a_node_uses_a_tool_and_an_agent_on_another_peer() {
         "{done}"
     );
 
+    // Work on a value this large makes its calls from another thread than the mesh's.
+    let word = "x".repeat(300_000);
+    let done = user
+        .outcome_of(definition.clone(), json!({ "word": word }))
+        .await;
+    assert!(text_of(&done["outputData"]["result"]).contains(&word));
+
     let guest = user.admit("guest").await;
     assert_failed(
         &guest.outcome_of(definition, json!({"word": "hello"})).await,
