@@ -27,12 +27,6 @@ mod vault;
 mod wallets;
 mod workflows;
 
-#[cfg(test)]
-pub mod fuzz {
-    pub use super::tools::fuzz::SLOTS;
-    pub use super::workflows::fuzz::{EXPRESSIONS, TEMPLATES};
-}
-
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -151,4 +145,10 @@ impl Platform {
                 .run_until_cancelled_owned(crate::web::trace::carry(task)),
         );
     }
+}
+
+#[cfg(test)]
+pub mod fuzz {
+    pub use super::tools::fuzz::SLOTS;
+    pub use super::workflows::fuzz::{EXPRESSIONS, TEMPLATES};
 }

@@ -117,7 +117,7 @@ async fn a_workflow_step_that_is_made_again_sends_its_prompt_once() {
         let path = format!("/mcp/{}/terminals", deck.id);
         let reply = operator.post(&path, rpc("tools/call", params)).await;
         let turn = text(&reply["result"]["content"][0]["text"]);
-        serde_json::from_str::<Value>(&turn).expect(&turn)
+        serde_json::from_str::<Value>(turn).expect(turn)
     };
     let start = json!({"model": "agy", "prompt": "one"});
     let step = tool_node("ask", "sapwood://self/terminals/run_task", start.clone());
