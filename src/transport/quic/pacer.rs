@@ -18,8 +18,8 @@ use super::{MTU, SEND_WINDOW};
 
 /// The part of the congestion window that bulk leaves to small exchanges and pings.
 const RESERVE: u64 = 4 * MTU as u64;
-/// Timers are coarse and may be late, so a sender may catch up by this much.
-const CATCH_UP: Duration = Duration::from_millis(4);
+/// On a busy machine timers are late, so a sender may catch up by this much.
+const CATCH_UP: Duration = Duration::from_millis(16);
 
 /// Gives the streams of one connection turns at sending bulk.
 pub struct Pacer {

@@ -3,7 +3,7 @@
 //! The links underneath are mostly TCP, so a path that is sent too much loses nothing: it queues,
 //! for seconds, in buffers that belong to kernels and relays. Every small call then waits in that
 //! queue. So bulk is paced at the rate which the path has been seen to deliver, a little more or
-//! less, to keep the queue at an eighth of a round trip, or 4 ms.
+//! less, to keep the queue at a fifth of a round trip, or 4 ms.
 //!
 //! A window alone could not do that. A segment that a link resends holds up all behind it for a
 //! round trip, so the window would have to be twice what the path holds, and half of it would queue.
@@ -70,10 +70,9 @@ impl Phase {
     const CRUISE: Self = Self::Cruise { calm: 0, queued: 0 };
 
     fn ramp(window: usize) -> Self {
-        let flat_rounds = 0;
         Self::Ramp {
             window,
-            flat_rounds,
+            flat_rounds: 0,
         }
     }
 }
@@ -176,12 +175,14 @@ impl Path {
         let (round, before) = (self.round(), self.capacity());
         let lowest = self.best[1].map_or(best.round_trip, |it| it.round_trip.min(best.round_trip));
         let queue = lowest.saturating_sub(self.base);
-        let wanted = (self.base / 8).max(self.shortest_round() / 4);
+        let wanted = (self.base / 5).max(self.shortest_round() / 4);
         let busy = std::mem::take(&mut self.held_back);
         let count = |rounds: usize, again: bool| if again { rounds + 1 } else { 0 };
         self.busy_rounds = count(self.busy_rounds, busy);
-        // Only then did the path deliver all that it could.
-        let saturated = self.busy_rounds > 2 && queue > wanted / 2;
+        let steady = self.busy_rounds > 2;
+        // Only then did the path deliver all that it could. A shorter queue may be a busy machine
+        // or a radio, and slowing down would not drain that.
+        let saturated = steady && queue > 2 * wanted;
 
         if let Some(rate) = self.rate_up_to(best) {
             if saturated && !matches!(self.phase, Phase::Drain { .. }) {
@@ -193,9 +194,9 @@ impl Path {
         self.best.rotate_right(1);
         (self.best[0], self.round_began) = (None, now);
 
-        // Half of the error is made good in a round. More would swing, for the news is a round old.
+        // A third of the error is made good in a round. More would swing, for the news is old.
         let error = wanted.div_duration_f64(round) - queue.div_duration_f64(round);
-        self.gain = (1.0 + error / 2.0).max(if busy { LOWEST_GAIN } else { 1.0 });
+        self.gain = (1.0 + error / 3.0).max(if busy { LOWEST_GAIN } else { 1.0 });
         let grew = self.capacity() > before * 1.2;
         match &mut self.phase {
             Phase::Ramp { flat_rounds, .. } => {
@@ -206,10 +207,10 @@ impl Path {
             }
             Phase::Cruise { calm, queued } => {
                 *calm = count(*calm, busy && queue <= wanted / 2);
-                *queued = count(*queued, saturated && queue > round / 2);
+                *queued = count(*queued, saturated);
                 // No queue has come of sending faster, so the path has more room than we knew.
                 self.gain += (calm.saturating_sub(3) as f64 / 8.0).min(1.0);
-                if *queued > MEMORY || saturated && now - self.base_at > BASE_LIFE {
+                if *queued > MEMORY || steady && now - self.base_at > BASE_LIFE {
                     self.phase = Phase::Drain {
                         until: now + queue + 2 * round,
                         lowest: Duration::MAX,
