@@ -36,10 +36,12 @@ impl Address {
         };
         let (host, zone) = match host.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
             Some(literal) => parse_ipv6(literal).ok_or(Problem::Host)?,
-            // Options that lack their `?` would pass for part of a name, and be shown.
-            None if host.contains(['&', '=']) => return Err(Problem::Host),
             None => (Host::parse(host).or(Err(Problem::Host))?.to_string(), None),
         };
+        // Options that lack their `?` would pass for part of a name, and be shown.
+        if host.contains(['&', '=']) {
+            return Err(Problem::Host);
+        }
         Ok(Self { host, zone, port })
     }
 

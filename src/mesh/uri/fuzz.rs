@@ -24,6 +24,7 @@ pub const URIS: Parser = Parser {
             "sockstls://me:a%40b@127.0.0.1:1080/h.onion:2",
             "ws://Relay.Example/a/b%20c?origin=*.example.org",
             "unix:///run/a b.sock",
+            "ws://a%26b",
         ])
     },
     words: "tcp:// quic:// wss:// socks:// key= password= %25 %2e xn-- 0x é µs ms",
