@@ -171,7 +171,7 @@ impl Ratchet {
         // A counter stays with its keys, so that no change of keys lets a packet be replayed.
         for old in &self.receiving {
             if let Some(new) = channels.iter_mut().find(|new| new.has_keys_of(old)) {
-                (new.counter, new.shared) = (old.counter, old.shared.clone());
+                (new.counter, new.shared) = (old.counter.max(new.counter), old.shared.clone());
             }
         }
         // Nor may our own packets be reflected back to us.
@@ -222,12 +222,12 @@ impl Ratchet {
         let [_kind] = packet.array()?;
         let (seqs, counter) = ((packet.varint()?, packet.varint()?), packet.varint()?);
         let is_current = self.receiving.iter().any(|channel| channel.seqs == seqs);
+        if self.has_seen(seqs, counter) {
+            return Err(Rejected::Ignored);
+        }
         let channel = (self.receiving.iter_mut().chain(&mut self.retired))
             .find(|channel| channel.seqs == seqs)
             .ok_or(Rejected::WrongKeys)?;
-        if counter <= channel.counter {
-            return Err(Rejected::Ignored);
-        }
         let opened = channel.shared().and_then(|key| key.open(counter, packet.0));
         let mut plain = Bytes::from(opened.ok_or(Rejected::WrongKeys)?);
         let their_next = Reader(&plain).array()?;
@@ -243,6 +243,13 @@ impl Ratchet {
             self.follow(now, theirs, seqs.1, rng);
         }
         Ok(plain)
+    }
+
+    /// If they announce one key twice, several channels have the same keys, and share a counter.
+    fn has_seen(&self, seqs: (u64, u64), counter: u64) -> bool {
+        let all = || self.receiving.iter().chain(&self.retired);
+        let named = all().find(|channel| channel.seqs == seqs);
+        named.is_some_and(|named| all().any(|it| counter <= it.counter && it.has_keys_of(named)))
     }
 
     /// Ratchets if a packet shows that they have moved on, and we have not just done so.

@@ -31,6 +31,8 @@ pub const SESSION: Parser = Parser {
             step(2, &[128, 0, 0, 0, 0, 0, 1, 0, 1]),
             step(3, &[0, 1, 1, 0]),
             step(4, &[1, 255, 255, 9]),
+            // An Ack whose two keys are the same.
+            [step(4, &[0, 1, 1, 0, 0]), step(1, b"Sonce")].concat(),
             [step(5, &[255]), step(0, &[DATA, 7, 7, 7])].concat(),
         ];
         let said = plaintexts.map(|plaintext| step(1, plaintext));
@@ -76,7 +78,8 @@ impl Talk {
                 let mut packet = self.seal(&[Protocol::Sapwood.type_byte()]);
                 let at = usize::from(input.byte()) % packet.len();
                 packet[at] ^= input.byte().max(1);
-                assert!(self.feed(&packet).is_empty());
+                // A key that was announced twice has two numbers, and the header may give either.
+                assert!(self.feed(&packet).is_empty() || !self.in_step);
             }
             4 => {
                 let (is_init, stamp, seq) = (input.byte() % 2 == 1, input.number(), input.number());
