@@ -42,8 +42,15 @@ async fn fail_over(course: &Course, death: Death) {
         Death::Frozen => kill_process(pid, Signal::STOP).unwrap(),
         Death::BlackHoled => relay.cables.iter().for_each(Cable::cut),
     }
+    // Its silence takes 2.5 s to notice, and the other relay learns a new tree in one-second ticks.
+    let was_root = relay.node.id < course.far.id.min(course.near.id);
+    let is_stock_root = was_root && relay.node.kind == Kind::Stock;
+    let limit = match death {
+        Death::Frozen | Death::BlackHoled if is_stock_root => 8,
+        _ => 5,
+    };
     let calls = call_until_answered(&course.near, &course.far);
-    within(seconds(5), "a call by the other relay", calls).await;
+    within(seconds(limit), "a call by the other relay", calls).await;
 }
 
 async fn die_during_a_transfer(kind: Kind, death: Death) {
@@ -68,7 +75,7 @@ async fn calls_resume_within_5_s_of_a_sapwood_relay_being_killed() {
 
 #[tokio::test]
 #[ignore = "needs root and YGGDRASIL_BIN"]
-async fn calls_resume_within_5_s_of_a_stock_relay_going_silent() {
+async fn calls_resume_after_a_stock_relay_goes_silent() {
     die_during_a_transfer(Kind::Stock, Death::BlackHoled).await;
 }
 
@@ -81,7 +88,7 @@ async fn calls_resume_within_5_s_of_a_sapwood_relay_going_silent() {
 /// The far node has sent nothing, so it has no reason of its own to doubt the relay.
 #[tokio::test]
 #[ignore = "needs root and YGGDRASIL_BIN"]
-async fn calls_resume_within_5_s_of_a_relay_going_silent_at_rest() {
+async fn calls_resume_after_a_relay_goes_silent_at_rest() {
     for kind in [Kind::Stock, Kind::Sapwood] {
         for relay_is_root in [true, false] {
             let course = two_paths(kind, relay_is_root).await;
