@@ -67,6 +67,19 @@ pub fn check_breadth(json: &[u8], depth: usize) -> Result<(), Fault> {
     }
 }
 
+/// The same at any depth, with room for a suite of 10,000 tests.
+#[cfg(any(feature = "sandbox", feature = "terminals"))]
+pub fn check_size(json: &[u8]) -> Result<(), Problem> {
+    const LIMIT: usize = 250_000;
+    match has_more_values(json, usize::MAX, LIMIT) {
+        true => Err(Problem::new(
+            http::StatusCode::PAYLOAD_TOO_LARGE,
+            format_args!("the body is too large: the limit is {LIMIT} JSON values"),
+        )),
+        false => Ok(()),
+    }
+}
+
 /// Reads a request's body. An empty one is `{}`.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Fault> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use http::header;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -16,9 +16,11 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value};
 
-use crate::web::headers;
+use crate::web::{body, headers, json};
 
 pub use rmcp::model::Tool;
+
+const MAX_REQUEST: usize = 8 << 20;
 
 /// The tools that one caller may use.
 pub trait Toolbox: Send + Sync + 'static {
@@ -44,7 +46,13 @@ pub fn tool(name: &'static str, description: impl Into<String>, parameters: Valu
 }
 
 /// Answers one request, whose caller has passed the guard.
-pub async fn serve(toolbox: impl Toolbox, mut request: Request) -> Response {
+pub async fn serve(toolbox: impl Toolbox, request: Request) -> Response {
+    let (head, content) = request.into_parts();
+    let content = body::read_request(content, MAX_REQUEST).await;
+    let mut request = match content.and_then(|it| json::check_size(&it).map(|()| it)) {
+        Ok(content) => Request::from_parts(head, Body::from(content)),
+        Err(problem) => return problem.into_response(),
+    };
     // So that plain curl works.
     let fields = request.headers_mut();
     fields.insert(header::ACCEPT, headers::JSON_OR_EVENTS);
@@ -55,6 +63,7 @@ pub async fn serve(toolbox: impl Toolbox, mut request: Request) -> Response {
     let toolbox = Arc::new(toolbox);
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
+        .with_max_request_body_bytes(MAX_REQUEST)
         .with_json_response(true);
     let service = StreamableHttpService::new(
         move || Ok(Server(toolbox.clone())),
