@@ -9,16 +9,13 @@ use serde_json::{Map, Value};
 
 use super::Terminals;
 use super::error::{Error, Result};
+use super::fields::{Fields, given};
 use super::id::Owner;
-use super::launch::Fields;
 use super::prompt::Submitted;
 use super::record::{Placement, View};
 use crate::web::json;
 
 const MAX_ITEMS: usize = 32;
-
-/// Shared fields that an item does not inherit.
-const PERSONAL: [&str; 3] = ["title", "session_ref", "request_id"];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Batch {
@@ -64,40 +61,40 @@ struct Reported {
 }
 
 impl Batch {
-    fn into_launches(mut self) -> Result<Vec<(String, Fields)>> {
+    /// The shared fields, and each item's name and own fields.
+    fn read(self) -> Result<(Fields, Vec<(String, Fields)>)> {
         if !(1..=MAX_ITEMS).contains(&self.terminals.len()) {
             return Err(Error::bad_request(format_args!(
                 "terminals must have 1 to {MAX_ITEMS} items"
             )));
         }
-        let request_id = json::convert::<Fields>(self.shared.clone().into())?.request_id;
-        self.shared
-            .retain(|name, _| !PERSONAL.contains(&name.as_str()));
-        let mut launches = Vec::new();
-        for (index, Item { name, overrides }) in self.terminals.into_iter().enumerate() {
-            let mut merged = self.shared.clone();
-            merged.extend(overrides.into_iter().filter(|(_, value)| !value.is_null()));
-            let mut fields: Fields = json::convert(merged.into())?;
-            let derived = request_id.as_ref().map(|id| format!("{id}/{index}"));
-            fields.request_id = fields.request_id.or(derived);
-            fields.title = Some(name.clone());
-            fields.prompt.get_or_insert_default();
-            launches.push((name, fields));
+        let shared: Fields = json::convert(self.shared.into())?;
+        shared.check_sizes()?;
+        let mut items = Vec::<(String, Fields)>::new();
+        for Item { name, overrides } in self.terminals {
+            items.push((name, json::convert(overrides.into())?));
         }
-        let prompts = launches.iter().filter_map(|(_, it)| it.prompt.as_deref());
-        match prompts.map(str::trim).all(str::is_empty) {
-            true => Err(Error::bad_request(
+        let has_prompt = |own: &Fields| match own.prompt {
+            Some(_) => given(&own.prompt).is_some(),
+            None => given(&shared.prompt).is_some(),
+        };
+        if !items.iter().any(|(_, own)| has_prompt(own)) {
+            return Err(Error::bad_request(
                 "the batch has no prompt, shared or in an item",
-            )),
-            false => Ok(launches),
+            ));
         }
+        Ok((shared, items))
     }
 }
 
 impl Terminals {
     pub async fn batch(self: &Arc<Self>, owner: Owner, batch: Batch) -> Result<Report> {
         let (mut started, mut outcomes) = (Vec::new(), Vec::new());
-        for (name, fields) in batch.into_launches()? {
+        let (shared, items) = batch.read()?;
+        for (index, (name, own)) in items.into_iter().enumerate() {
+            let mut fields = own.inheriting(&shared, index);
+            fields.title = Some(name.clone());
+            fields.prompt.get_or_insert_default();
             let outcome = match name.trim().is_empty() {
                 true => Err(Error::bad_request("the name is blank")),
                 false => self.launch(owner, fields, &started).await,
@@ -110,8 +107,11 @@ impl Terminals {
             match async { self.launched(outcome?).await }.await {
                 Ok(it) => Reported {
                     name,
-                    error: (it.submitted.as_ref().filter(|it| !it.prompt_submitted))
-                        .map(|_| "the terminal started, but did not take its prompt".into()),
+                    error: (it
+                        .submitted
+                        .as_ref()
+                        .and_then(|it| it.prompt_error.as_ref()))
+                    .map(|why| format!("the terminal started, but did not take its prompt: {why}")),
                     session: Some(it.session),
                     submitted: it.submitted,
                     placement: it.placement,

@@ -26,7 +26,10 @@ impl Terminals {
         };
         // A holder that has been suspended must not hold up the node's start.
         let first = tokio::time::timeout(Duration::from_secs(2), wire.reader.next()).await;
-        let first = first.ok().transpose()?;
+        let first = match first.ok().transpose() {
+            Err(error) if Link::is_absence(&error) => return Ok(false),
+            first => first?,
+        };
         let generation = {
             let mut state = session.state();
             state.generation += 1;
@@ -36,14 +39,9 @@ impl Terminals {
             }
             state.generation
         };
-        self.spawn_driver(session.clone(), wire, generation);
-        Ok(true)
-    }
-
-    /// A function of its own, as a driver that writes back to a dormant parent starts another.
-    fn spawn_driver(self: &Arc<Self>, session: Arc<Session>, wire: Wire, generation: u64) {
-        let driving = self.clone().drive(session, wire, generation);
+        let driving = self.clone().drive(session.clone(), wire, generation);
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(driving));
+        Ok(true)
     }
 
     async fn drive(self: Arc<Self>, session: Arc<Session>, mut wire: Wire, generation: u64) {
@@ -60,8 +58,9 @@ impl Terminals {
                         .await
                 }
             };
+            let stepped = stepped.and(self.post_result(&session, false).await);
             drop(life);
-            let stepped = stepped.and(self.write_back(&session).await);
+            self.offer_room(&session);
             if let Err(error) = &stepped
                 && !error.is_disk_full()
             {
@@ -95,9 +94,12 @@ impl Terminals {
         let next = {
             let state = &mut *session.state();
             state.ledger.observe(&status, Instant::now());
-            if let Some(code) = status.exit_code {
-                state.record.progress.exit_code = Some(code);
-                let reason = format!("the process exited with code {code}");
+            let progress = &mut state.record.progress;
+            if status.exit_code.is_some() {
+                progress.exit_code = status.exit_code;
+                progress.last_words.clone_from(&status.last_words);
+            }
+            if let Some(reason) = progress.exit() {
                 state.ledger.end_all(TurnState::Failed, &reason);
             }
             state.ledger.take_next(&status).map(|it| {

@@ -47,6 +47,10 @@ impl Error {
         self.problem.status == StatusCode::INSUFFICIENT_STORAGE
     }
 
+    pub fn status(&self) -> StatusCode {
+        self.problem.status
+    }
+
     pub fn with(mut self, name: &str, value: Value) -> Self {
         self.members.insert(name.to_owned(), value);
         self

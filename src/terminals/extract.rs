@@ -84,6 +84,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Sent<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let content = body::read_request(request.into_body(), MAX_BODY).await?;
+        json::check_size(&content)?;
         Ok(Self(json::parse(&content)?))
     }
 }

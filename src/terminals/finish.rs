@@ -10,6 +10,7 @@ use super::Terminals;
 use super::error::{Error, Result};
 use super::id::SessionId;
 use super::record::View;
+use super::roster::{Claim, Claimed};
 use super::session::Session;
 use super::worktree::Worktree;
 
@@ -53,8 +54,10 @@ impl Session {
 
 impl Terminals {
     pub async fn finish(self: &Arc<Self>, session: &Session, finish: Finish) -> Result<Finished> {
-        // No session may start in the worktree between the check for others and its removal.
-        let _roster = self.roster.lock().await;
+        let _alone = self
+            .roster
+            .claim(Claim::Session(session.id.to_string()))
+            .await;
         session.state().check_open()?;
         let (worktree, session_id) = (session.worktree()?, session.id.clone());
         let action = finish.action.trim().to_lowercase();
@@ -73,10 +76,10 @@ impl Terminals {
                 }
             }
             "merge" => {
-                self.check_removable(session, &worktree)?;
+                let _removal = self.claim_own(session, &worktree)?;
                 let target = finish.target_branch.filter(|it| !it.trim().is_empty());
                 let target_branch = target.unwrap_or(worktree.base_ref.clone());
-                let merged = worktree.merge(&target_branch).await?;
+                let merged = worktree.merge(&self.roster, &target_branch).await?;
                 self.remove(session, &worktree, Some(&merged)).await?;
                 Outcome::Merged {
                     target_branch,
@@ -84,7 +87,7 @@ impl Terminals {
                 }
             }
             "discard" => {
-                self.check_removable(session, &worktree)?;
+                let _removal = self.claim_own(session, &worktree)?;
                 self.remove(session, &worktree, None).await?;
                 Outcome::Discarded { session_id }
             }
@@ -102,25 +105,13 @@ impl Terminals {
         })
     }
 
-    fn check_removable(&self, session: &Session, worktree: &Worktree) -> Result<()> {
+    fn claim_own(&self, session: &Session, worktree: &Worktree) -> Result<Claimed<'_>> {
         if !worktree.managed {
             return Err(Error::conflict(
                 "this worktree was kept, or was not made for this session: use git to merge or remove it",
             ));
         }
-        let uses_it = |other: &Arc<Session>| {
-            let record = &other.state().record;
-            let base = record.worktree.as_ref().map(|it| &it.repository);
-            other.id != session.id
-                && [Some(&record.cwd), base]
-                    .into_iter()
-                    .flatten()
-                    .any(|it| it.starts_with(&worktree.path))
-        };
-        match self.sessions.lock().iter().any(uses_it) {
-            true => Err(Error::conflict("another open session uses this worktree")),
-            false => Ok(()),
-        }
+        self.claim_removal(&session.id, &worktree.path)
     }
 
     /// If the worktree cannot be removed, the session stays open, and starts again on its next use.
@@ -130,7 +121,7 @@ impl Terminals {
         worktree: &Worktree,
         merged: Option<&str>,
     ) -> Result<()> {
-        let life = self.halt(session).await?;
+        let _life = self.halt(session).await?;
         if let Some(commit) = merged
             && !worktree.is_at(commit).await?
         {
@@ -138,11 +129,11 @@ impl Terminals {
                 "{commit} was merged, but the worktree changed meanwhile, and was kept"
             )));
         }
-        worktree.remove(merged.is_none()).await?;
+        worktree.remove(&self.roster, merged.is_none()).await?;
         {
             let record = &mut session.state().record;
             (record.worktree, record.cwd) = (None, worktree.repository.clone());
         }
-        self.shelve(session, life).await
+        self.shelve(session).await
     }
 }

@@ -1,52 +1,24 @@
 //! Turning launch fields into a running session. A refusal leaves nothing behind.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use chrono::Utc;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::agent::{Agent, home};
-use super::command::{Opening, Recipe};
+use super::Terminals;
+use super::command::Opening;
 use super::error::{Error, Result};
+use super::fields::{Fields, expand, given};
 use super::id::{Owner, SessionId};
-use super::project::{self, Project};
-use super::prompt::{MAX_REQUEST_ID, Submitted};
+use super::project::Project;
+use super::prompt::Submitted;
 use super::record::{Activity, Placement, Progress, Receipt, Record, View};
+use super::roster::{Claim, Claimed};
 use super::session::Session;
-use super::transcript::codex;
 use super::turn::Delivery;
 use super::worktree::{self, Worktree};
-use super::{Terminals, text};
-
-pub const MAX_DESCRIPTION: usize = 64 << 10;
-
-#[derive(Default, Deserialize, JsonSchema)]
-pub struct Fields {
-    pub model: Option<String>,
-    model_name: Option<String>,
-    permission: Option<String>,
-    additional_args: Option<String>,
-    pub title: Option<String>,
-    description: Option<String>,
-    pub prompt: Option<String>,
-    origin_session: Option<String>,
-    session_ref: Option<String>,
-    fork: Option<bool>,
-    cwd: Option<String>,
-    project: Option<String>,
-    after: Option<String>,
-    worktree: Option<bool>,
-    worktree_branch: Option<String>,
-    worktree_base: Option<String>,
-    worktree_id: Option<String>,
-    output_path: Option<String>,
-    write_back: Option<bool>,
-    queue: Option<bool>,
-    bracketed: Option<bool>,
-    pub request_id: Option<String>,
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct Launched {
@@ -56,94 +28,6 @@ pub struct Launched {
     pub submitted: Option<Submitted>,
     pub placement: Option<Placement>,
     pub placement_error: Option<String>,
-}
-
-/// A field's text, unless it is absent or blank.
-fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().map(str::trim).filter(|it| !it.is_empty())
-}
-
-fn expand(path: &str) -> PathBuf {
-    Path::new(path)
-        .strip_prefix("~")
-        .map_or(path.into(), |rest| home().join(rest))
-}
-
-impl Fields {
-    fn check(&self) -> Result<()> {
-        for (name, value, limit) in [
-            ("model_name", &self.model_name, 1024),
-            ("additional_args", &self.additional_args, 16 << 10),
-            ("title", &self.title, 1024),
-            ("description", &self.description, MAX_DESCRIPTION),
-            ("session_ref", &self.session_ref, 1024),
-            ("after", &self.after, 1024),
-            ("worktree_branch", &self.worktree_branch, 1024),
-            ("worktree_base", &self.worktree_base, 1024),
-            ("output_path", &self.output_path, 4096),
-            ("request_id", &self.request_id, MAX_REQUEST_ID),
-        ] {
-            text::check_field(name, value.as_deref(), limit)?;
-        }
-        if given(&self.session_ref).is_some() && self.worktree == Some(true) {
-            return Err(Error::bad_request(
-                "a resumed conversation cannot move to a new worktree",
-            ));
-        }
-        self.prompt.as_deref().map_or(Ok(()), text::check_prompt)
-    }
-
-    /// What to run, and in which conversation.
-    async fn program(&self, origin: Option<&Record>) -> Result<(Recipe, Opening)> {
-        if self.fork == Some(true) {
-            let origin =
-                origin.ok_or_else(|| Error::bad_request("fork needs an origin_session"))?;
-            let copied = origin
-                .resumable()
-                .filter(|_| origin.recipe.agent != Agent::Agy);
-            return Ok((
-                origin.recipe.clone(),
-                copied.map_or_else(Opening::fresh, Opening::Fork),
-            ));
-        }
-        let agent = given(&self.model).map_or(Ok(Agent::Codex), Agent::parse)?;
-        let [permission, model_name, additional] =
-            [&self.permission, &self.model_name, &self.additional_args]
-                .map(|it| given(it).unwrap_or_default());
-        let recipe = Recipe::new(agent, permission, model_name, additional)?;
-        let Some(reference) = given(&self.session_ref).map(String::from) else {
-            return Ok((recipe, Opening::fresh()));
-        };
-        let unknown = Error::bad_request(format_args!("no conversation {reference:?} to resume"));
-        let resumed = match agent {
-            Agent::None => return Err(Error::bad_request("a shell takes no session_ref")),
-            Agent::Codex => tokio::task::spawn_blocking(move || codex::resolve(&reference)).await?,
-            Agent::Claude => Some(reference),
-            Agent::Agy => Some(reference).filter(|id| uuid::Uuid::try_parse(id).is_ok()),
-        };
-        Ok((recipe, Opening::Resume(resumed.ok_or(unknown)?)))
-    }
-
-    /// The folder and the project, before any worktree is considered.
-    fn whereabouts(
-        &self,
-        known: &[Project],
-        origin: Option<&Record>,
-        anchor: Option<&Record>,
-    ) -> Result<(PathBuf, Project)> {
-        let own = |field| given(field).filter(|_| self.fork != Some(true));
-        let named = own(&self.project).or(origin.or(anchor).map(|it| it.project.as_str()));
-        let project = named.map(|name| project::named(known, name)).transpose()?;
-        let cwd = (own(&self.cwd).map(expand))
-            .or(origin.map(|it| it.cwd.clone()))
-            .or(project.as_ref().map(|it| it.root.clone()))
-            .unwrap_or_else(home);
-        let real = (cwd.canonicalize().ok()).filter(|it| it.is_dir() && it.to_str().is_some());
-        let refusal = || Error::bad_request(format_args!("cwd {cwd:?} is not a directory"));
-        let cwd = real.ok_or_else(refusal)?;
-        let project = project.unwrap_or_else(|| project::around(known, &cwd));
-        Ok((cwd, project))
-    }
 }
 
 impl Terminals {
@@ -157,13 +41,16 @@ impl Terminals {
     ) -> Result<Record> {
         fields.check()?;
         self.forget_old().await?;
-        let _roster = self.roster.lock().await;
-        if let Some(request) = &fields.request_id
+        let request_id = fields.request();
+        let _alone = match &request_id {
+            Some(id) => Some(self.roster.claim(Claim::Request(owner, id.clone())).await),
+            None => None,
+        };
+        if let Some(request) = &request_id
             && let Some(first) = self.store.session_by_request(owner, request).await?
         {
             return Ok(first);
         }
-        self.check_room()?;
         self.store.check_room().await?;
         let record_of = |name| {
             self.find_named(owner, name)
@@ -200,12 +87,14 @@ impl Terminals {
             .existing_worktree(owner, &project, given(&fields.worktree_id))
             .await?;
         let cwd = existing.as_ref().map_or(cwd, |it| it.path.clone());
+        let seat = self.claim_seat(&id, &cwd)?;
         recipe.agent.require_installed().await?;
         let folder = cwd.file_name().unwrap_or(cwd.as_os_str()).to_string_lossy();
         let usual_title = format!("{} · {folder}", recipe.agent.program());
         let worktree = if fields.worktree == Some(true) {
             let names = (given(&fields.worktree_branch), given(&fields.worktree_base));
-            let added = Worktree::add(&cwd, &self.worktree_folder(owner), &id, names).await;
+            let folder = self.worktree_folder(owner);
+            let added = Worktree::add(&self.roster, &cwd, &folder, &id, names).await;
             Some(added.map_err(Error::bad_request)?)
         } else {
             let inherited = origin.as_ref().and_then(|it| it.worktree.clone());
@@ -229,7 +118,7 @@ impl Terminals {
             created_at: Utc::now(),
             closed_at: None,
             launch: Receipt {
-                request_id: fields.request_id,
+                request_id,
                 turn_id: None,
                 placement,
                 placement_error,
@@ -255,7 +144,7 @@ impl Terminals {
             request_id: None,
         };
         let first = fields.prompt.map(|prompt| (prompt, delivery));
-        self.create(record, first, previous.map(|it| &it.id), &project)
+        self.create(record, first, previous.map(|it| &it.id), project, seat)
             .await
     }
 
@@ -264,7 +153,8 @@ impl Terminals {
         record: Record,
         first: Option<(String, Delivery)>,
         anchor: Option<&SessionId>,
-        project: &Project,
+        project: Project,
+        seat: Claimed<'_>,
     ) -> Result<Record> {
         let session = Arc::new(Session::new(record, Vec::new(), &self.folder));
         {
@@ -279,7 +169,9 @@ impl Terminals {
         }
         let _life = session.life.lock().await;
         let started = async {
-            self.enlist(&session, anchor, Some(project)).await?;
+            let project = self.store.add_project(session.owner, project).await?;
+            session.state().record.project = project.name;
+            self.enlist(&session, anchor, seat).await?;
             self.start(&session).await
         };
         let started = started.await;
@@ -290,7 +182,7 @@ impl Terminals {
             let _ = std::fs::remove_dir_all(session.link.folder());
             let _ = self.store.forget(&session.id).await;
             if let Some(made) = record.worktree.as_ref().filter(|it| it.managed) {
-                let _ = made.remove(true).await;
+                let _ = made.remove(&self.roster, true).await;
             }
         }
         started.map(|()| record)

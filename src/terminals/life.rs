@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::Utc;
-use http::StatusCode;
+use futures_util::future::join_all;
 use tokio::sync::MutexGuard;
 
 use super::agent::{self, Agent};
@@ -12,13 +12,11 @@ use super::error::{Error, Result};
 use super::holder::SESSION_VARIABLE;
 use super::holder::wire::Spec;
 use super::id::{Owner, SessionId};
-use super::project::Project;
 use super::record::Record;
+use super::roster::{Claim, Claimed};
 use super::session::{Session, State};
 use super::turn::Phase;
 use super::{Terminals, store, text};
-
-const MAX_SESSIONS: usize = 512;
 
 impl Terminals {
     /// Takes up the sessions that were open when the node last ran.
@@ -30,46 +28,37 @@ impl Terminals {
         }
         let sessions = self.sessions.lock().clone();
         let reconnect = async |session: &Arc<Session>| {
-            let life = session.life.lock().await;
+            let _life = session.life.lock().await;
             if !self.connect(session).await? {
                 self.settle(session, "the terminal's process was lost")
                     .await?;
-                drop(life);
-                self.write_back(session).await?;
+                self.post_result(session, false).await?;
             }
             Ok::<_, Error>(())
         };
-        for session in &sessions {
-            if let Err(error) = reconnect(session).await {
+        let outcomes = join_all(Vec::from_iter(sessions.iter().map(|it| reconnect(it)))).await;
+        for (session, outcome) in sessions.iter().zip(outcomes) {
+            if let Err(error) = outcome {
                 tracing::warn!("terminal {}: {error}", session.id);
             }
+        }
+        for parent in self.store.owed_parents().await? {
+            self.forward_results(parent);
         }
         Ok(())
     }
 
-    pub fn check_room(&self) -> Result<()> {
-        match self.sessions.lock().len() < MAX_SESSIONS {
-            true => Ok(()),
-            false => Err(Error::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                format_args!("{MAX_SESSIONS} sessions are open, which is the limit: close some"),
-            )),
-        }
-    }
-
-    /// Stores a session as open, and lists it after `anchor`, or last.
+    /// Stores a session as open, and lists it after `anchor`, or last, in place of its seat.
     pub async fn enlist(
         &self,
         session: &Arc<Session>,
         anchor: Option<&SessionId>,
-        project: Option<&Project>,
+        _seat: Claimed<'_>,
     ) -> Result<()> {
         session.save(&self.store).await?;
-        let listed = self.store.with(|db| {
-            store::place(db, &session.id, anchor)?;
-            project.map_or(Ok(()), |it| store::add_project(db, session.owner, it))
-        });
-        listed.await?;
+        self.store
+            .with(|db| store::place(db, &session.id, anchor))
+            .await?;
         let mut sessions = self.sessions.lock();
         let anchor = sessions.iter().position(|it| Some(&it.id) == anchor);
         let index = anchor.map_or(sessions.len(), |index| index + 1);
@@ -171,21 +160,24 @@ impl Terminals {
         Ok(life)
     }
 
-    /// Moves a session that has been halted to the closed ones.
-    pub async fn shelve(
-        self: &Arc<Self>,
-        session: &Session,
-        life: MutexGuard<'_, ()>,
-    ) -> Result<()> {
+    pub async fn close(self: &Arc<Self>, session: &Session) -> Result<()> {
+        let _alone = self
+            .roster
+            .claim(Claim::Session(session.id.to_string()))
+            .await;
+        let _life = self.halt(session).await?;
+        self.shelve(session).await
+    }
+
+    /// Moves a session that has been halted to the closed ones. The caller holds `life`.
+    pub async fn shelve(self: &Arc<Self>, session: &Session) -> Result<()> {
+        self.post_result(session, true).await?;
         session
             .edit(&self.store, |it| it.closed_at = Some(Utc::now()))
             .await?;
         self.delist(session);
         let _ = std::fs::remove_dir_all(session.link.folder());
-        drop(life);
-        if let Err(error) = self.write_back(session).await {
-            tracing::warn!("terminal {}: {error}", session.id);
-        }
+        self.offer_room(session);
         Ok(())
     }
 
@@ -211,19 +203,19 @@ impl Terminals {
     }
 
     pub async fn reopen(self: &Arc<Self>, asker: Owner, id: &str) -> Result<Arc<Session>> {
-        let _roster = self.roster.lock().await;
+        let _alone = self.roster.claim(Claim::Session(id.into())).await;
         let mut record = self.closed(asker, id).await?;
-        self.check_room()?;
+        let seat = self.claim_seat(&record.id, &record.cwd)?;
         record.recipe.agent.require_installed().await?;
         let closed_at = record.closed_at.take();
-        record.progress.exit_code = None;
+        (record.progress.exit_code, record.progress.last_words) = (None, None);
         let parent = record
             .parent
             .clone()
             .filter(|id| self.find(asker, id.as_str()).is_ok());
         let session = Arc::new(Session::new(record, Vec::new(), &self.folder));
         let life = session.life.lock().await;
-        self.enlist(&session, parent.as_ref(), None).await?;
+        self.enlist(&session, parent.as_ref(), seat).await?;
         if let Err(error) = self.start(&session).await {
             self.delist(&session);
             let _ = std::fs::remove_dir_all(session.link.folder());
@@ -237,7 +229,7 @@ impl Terminals {
     }
 
     pub async fn forget(&self, asker: Owner, id: &str) -> Result<()> {
-        let _roster = self.roster.lock().await;
+        let _alone = self.roster.claim(Claim::Session(id.into())).await;
         self.store.forget(&self.closed(asker, id).await?.id).await
     }
 }

@@ -10,6 +10,7 @@ mod command;
 mod driver;
 mod error;
 mod extract;
+mod fields;
 mod finish;
 mod git;
 mod holder;
@@ -20,6 +21,7 @@ mod life;
 mod project;
 mod prompt;
 mod record;
+mod roster;
 mod routes;
 mod session;
 mod store;
@@ -29,6 +31,7 @@ mod tools;
 mod transcript;
 mod turn;
 mod worktree;
+mod write_back;
 
 #[cfg(test)]
 pub use self::transcript::fuzz;
@@ -46,6 +49,7 @@ use self::error::{Error, Result};
 pub use self::holder::run_if_asked as hold_if_asked;
 use self::id::Owner;
 use self::record::View;
+use self::roster::Roster;
 use self::session::Session;
 use self::store::Store;
 pub use self::text::MAX_PROMPT;
@@ -64,8 +68,7 @@ struct Terminals {
     grants: Arc<Grants>,
     /// The open ones, in the order in which they are listed.
     sessions: Mutex<Vec<Arc<Session>>>,
-    /// Held while a session is made, reopened or finished. It comes before any session's `life`.
-    roster: tokio::sync::Mutex<()>,
+    roster: Roster,
     stop: CancellationToken,
 }
 

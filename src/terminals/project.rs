@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::error::{Error, Result};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct Project {
     pub name: String,
     pub root: PathBuf,

@@ -1,4 +1,4 @@
-//! Accepting prompts, waiting for turns, and writing results back to parents.
+//! Accepting prompts, and waiting for turns.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,9 +7,8 @@ use http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::agent::Agent;
 use super::error::{Error, Result};
-use super::holder::wire::{Picture, Request};
+use super::holder::wire::Request;
 use super::id::{Owner, SessionId, TurnId};
 use super::session::{Session, State};
 use super::turn::{Delivery, Phase, Turn, TurnState};
@@ -27,6 +26,9 @@ pub const MAX_REQUEST_ID: usize = 200;
 #[derive(Serialize, JsonSchema)]
 pub struct Submitted {
     pub prompt_submitted: bool,
+    /// Why it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_error: Option<String>,
     pub queued: bool,
     pub turn_id: TurnId,
 }
@@ -85,10 +87,12 @@ impl Terminals {
         self.wait_until(session, DELIVERY_PATIENCE, is_decided)
             .await;
         let tracked = self.store.turn(session, turn_id.as_str()).await?;
-        let (phase, state) = tracked.map(|it| (it.phase, it.turn.state)).unzip();
+        let queued = tracked.as_ref().is_some_and(|it| it.phase == Phase::Held);
+        let undelivered = tracked.filter(|it| it.turn.state == TurnState::Undelivered);
         Ok(Submitted {
-            prompt_submitted: state != Some(TurnState::Undelivered),
-            queued: phase == Some(Phase::Held),
+            prompt_submitted: undelivered.is_none(),
+            prompt_error: undelivered.and_then(|it| it.turn.error),
+            queued,
             turn_id,
         })
     }
@@ -138,77 +142,13 @@ impl Terminals {
             false => Err(too_many("the terminal is not reading its input")),
         }
     }
-
-    /// Sends the first prompt's result to the parent, if it is owed and there is one by now.
-    pub async fn write_back(self: &Arc<Self>, child: &Session) -> Result<()> {
-        let owed = {
-            let record = &child.state().record;
-            let is_closed = record.closed_at.is_some();
-            let parties = record.parent.clone().zip(record.launch.turn_id.clone());
-            (parties.filter(|_| record.write_back))
-                .map(|it| (it, record.progress.exit_code, is_closed))
-        };
-        let Some(((parent, turn), exit_code, is_closed)) = owed else {
-            return Ok(());
-        };
-        let (succeeded, result) = if child.agent == Agent::None {
-            // A shell has no answer but what it leaves on the screen.
-            if exit_code.is_none() && !is_closed {
-                return Ok(());
-            }
-            let picture = child.link.ask::<Picture>(&Request::Screen, b"").await;
-            (exit_code == Some(0), picture.unwrap_or_default().text)
-        } else {
-            let tracked = self.store.turn(&child.id, turn.as_str()).await?;
-            let Some(Turn {
-                state,
-                answer,
-                error,
-                ..
-            }) = tracked
-                .filter(|it| it.phase == Phase::Over)
-                .map(|it| it.turn)
-            else {
-                return Ok(());
-            };
-            let fallback = (state == TurnState::Interrupted).then(|| "interrupted".into());
-            (
-                state == TurnState::Completed,
-                answer.or(error).or(fallback).unwrap_or_default(),
-            )
-        };
-        let parent = self.find(Owner::Operator, parent.as_str()).ok();
-        // A shell would execute it.
-        if let Some(parent) = parent.filter(|parent| parent.agent != Agent::None) {
-            let verdict = if succeeded { "completed" } else { "error" };
-            let prompt = format!("[TermDeck task {} {verdict}]\n{result}", child.id);
-            // The request id makes a second try, after a crash just here, harmless.
-            let request_id = Some(format!("write-back:{turn}"));
-            let delivery = Delivery {
-                waits: true,
-                bracketed: true,
-                request_id,
-            };
-            match self.accept(&parent, prompt, delivery).await {
-                // A parent that cannot start would gain an undelivered turn with every try.
-                Err(error) if parent.state().activity().running => return Err(error),
-                Err(error) => tracing::warn!("terminal {} missed a result: {error}", parent.id),
-                Ok(_) => {}
-            }
-        }
-        child
-            .edit(&self.store, |record| record.write_back = false)
-            .await
-    }
 }
 
 impl State {
     pub fn check_running(&self) -> Result<()> {
         self.check_open()?;
-        match self.record.progress.exit_code {
-            Some(code) => Err(Error::conflict(format_args!(
-                "the terminal has exited with code {code}"
-            ))),
+        match self.record.progress.exit() {
+            Some(exit) => Err(Error::conflict(exit)),
             None => Ok(()),
         }
     }
@@ -219,7 +159,9 @@ impl State {
         if sizes().count() >= MAX_OPEN_TURNS
             || sizes().sum::<usize>() + prompt.len() > MAX_OPEN_BYTES
         {
-            return Err(too_many("too many prompts are waiting for this terminal"));
+            return Err(too_many(&format!(
+                "a terminal holds at most {MAX_OPEN_TURNS} open turns, of {MAX_OPEN_BYTES} bytes in all"
+            )));
         }
         Ok(())
     }

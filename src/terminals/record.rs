@@ -60,6 +60,8 @@ pub struct Progress {
     #[serde(default)]
     pub applied_at: DateTime<Utc>,
     pub exit_code: Option<i32>,
+    /// The end of the screen of an agent that failed.
+    pub last_words: Option<String>,
     pub conversation: Option<String>,
     pub transcript: Option<PathBuf>,
     /// How much of the transcript has been applied to the turns.
@@ -68,6 +70,17 @@ pub struct Progress {
     /// The state of the turn with that serial.
     pub turn_state: TurnState,
     pub last_completed_at: Option<DateTime<Utc>>,
+}
+
+impl Progress {
+    /// How the process ended, if it has.
+    pub fn exit(&self) -> Option<String> {
+        let exit = format!("the process exited with code {}", self.exit_code?);
+        Some(match &self.last_words {
+            Some(words) => format!("{exit}: {words}"),
+            None => exit,
+        })
+    }
 }
 
 /// What is known of a session's process at this moment.
@@ -97,6 +110,8 @@ pub struct View {
     #[serde(flatten)]
     activity: Activity,
     pub exit_code: Option<i32>,
+    /// The end of the screen of an agent that failed.
+    exit_message: Option<String>,
     last_completed_at: Option<f64>,
     pub turn_state: TurnState,
     termdeck_url: String,
@@ -155,6 +170,7 @@ impl Record {
             output_path: self.output_path,
             activity,
             exit_code: self.progress.exit_code,
+            exit_message: self.progress.last_words,
             last_completed_at: self.progress.last_completed_at.map(epoch),
             turn_state: self.progress.turn_state,
             created_at_est: eastern(self.created_at),

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::batch::{Batch, Report};
 use super::error::{Error, Result};
 use super::extract::{Named, Open, Options, Sent};
+use super::fields::{Fields, MAX_DESCRIPTION};
 use super::finish::{Finish, Finished};
 use super::holder::wire::{self, Picture};
 use super::id::{Owner, SessionId};
-use super::launch::{Fields, Launched, MAX_DESCRIPTION};
+use super::launch::Launched;
 use super::prompt::{self, Submitted};
 use super::record::{Activity, Record, View};
 use super::session::Session;
@@ -151,8 +152,7 @@ struct Deleted {
 }
 
 async fn close(State(terminals): Ctx, Open(session): Open) -> Reply<Deleted> {
-    let life = terminals.halt(&session).await?;
-    terminals.shelve(&session, life).await?;
+    terminals.close(&session).await?;
     let deleted = session.id.to_string();
     Ok(Json(Deleted { deleted }))
 }

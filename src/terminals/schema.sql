@@ -30,3 +30,11 @@ CREATE TABLE projects (
     root TEXT NOT NULL,
     PRIMARY KEY (owner, name)
 ) STRICT;
+
+-- What children have written back, until their parents take it.
+CREATE TABLE results (
+    turn TEXT NOT NULL UNIQUE,
+    parent TEXT NOT NULL,
+    prompt TEXT NOT NULL
+) STRICT;
+CREATE INDEX results_by_parent ON results (parent);

@@ -36,6 +36,8 @@ pub struct State {
     pub status: Option<Status>,
     /// Whether the holder has yet to give its first status.
     pub is_unheard: bool,
+    /// Whether a result is waiting for room among the turns.
+    pub is_owed: bool,
     /// Counts holders, so that the driver of one that has gone leaves the next alone.
     pub generation: u64,
     /// `None` if the rest of the record has changed too.
@@ -55,6 +57,7 @@ impl Session {
                 record,
                 status: None,
                 is_unheard: false,
+                is_owed: false,
                 generation: 0,
                 saved: None,
             }),

@@ -1,4 +1,4 @@
-//! `terminals.db`: sessions, turns and projects. It is made when the first session is.
+//! `terminals.db`: sessions, turns, projects and results. It is made when the first session is.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::error::Result;
 use super::id::{Owner, SessionId, TurnId};
-use super::project::Project;
+use super::project::{self, Project};
 use super::record::Record;
 use super::turn::{Phase, Tracked};
 use crate::store::Database;
@@ -188,12 +188,55 @@ impl Store {
 
     /// The projects that `asker` may see, its own first.
     pub async fn projects(&self, asker: Owner) -> Result<Vec<Project>> {
-        let query = format!(
-            "SELECT json_object('name', name, 'root', root) FROM projects
-             WHERE {VISIBLE} ORDER BY owner != ?1"
-        );
-        self.with(|db| all(db, &query, [asker])).await
+        self.with(|db| projects(db, asker)).await
     }
+
+    /// Stores a project as `owner`'s. A new one gives way to any that has been made meanwhile.
+    pub async fn add_project(&self, owner: Owner, project: Project) -> Result<Project> {
+        self.with(|db| {
+            let known = projects(db, owner)?;
+            let project = match known.contains(&project) {
+                true => project,
+                false => project::around(&known, &project.root),
+            };
+            let row = (owner, &project.name, project.root.to_string_lossy());
+            db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?)", row)?;
+            Ok(project)
+        })
+        .await
+    }
+
+    /// Keeps the result of `turn` until `parent` takes it.
+    pub async fn add_result(&self, parent: &SessionId, turn: &TurnId, prompt: &str) -> Result<()> {
+        let add = "INSERT OR IGNORE INTO results VALUES (?, ?, ?)";
+        self.with(|db| db.execute(add, (turn, parent, prompt)).map(drop))
+            .await
+    }
+
+    pub async fn oldest_result(&self, parent: &SessionId) -> Result<Option<(TurnId, String)>> {
+        let query = "SELECT json_array(turn, prompt) FROM results WHERE parent = ?
+             ORDER BY rowid LIMIT 1";
+        self.one(query, [parent]).await
+    }
+
+    pub async fn remove_result(&self, turn: &TurnId) -> Result<()> {
+        let remove = "DELETE FROM results WHERE turn = ?";
+        self.with(|db| db.execute(remove, [turn]).map(drop)).await
+    }
+
+    /// The sessions for which results are kept.
+    pub async fn owed_parents(&self) -> Result<Vec<SessionId>> {
+        let query = "SELECT DISTINCT json_quote(parent) FROM results";
+        self.with(|db| all(db, query, [])).await
+    }
+}
+
+fn projects(db: &Connection, asker: Owner) -> rusqlite::Result<Vec<Project>> {
+    let query = format!(
+        "SELECT json_object('name', name, 'root', root) FROM projects
+         WHERE {VISIBLE} ORDER BY owner != ?1"
+    );
+    all(db, &query, [asker])
 }
 
 /// Writes a record and some of its turns, as one.
@@ -247,10 +290,4 @@ pub fn place(db: &Connection, id: &SessionId, anchor: Option<&SessionId>) -> rus
         (id, last),
     )
     .map(drop)
-}
-
-pub fn add_project(db: &Connection, owner: Owner, project: &Project) -> rusqlite::Result<()> {
-    let row = (owner, &project.name, project.root.to_string_lossy());
-    db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, ?)", row)
-        .map(drop)
 }

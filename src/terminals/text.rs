@@ -38,11 +38,16 @@ pub fn squeeze(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
-pub fn check_prompt(prompt: &str) -> Result<()> {
+pub fn check_prompt_size(prompt: &str) -> Result<()> {
     if prompt.len() > MAX_PROMPT {
         let message = format!("the prompt is over the limit of {MAX_PROMPT} bytes");
         return Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
+    Ok(())
+}
+
+pub fn check_prompt(prompt: &str) -> Result<()> {
+    check_prompt_size(prompt)?;
     match inert(prompt).trim().is_empty() {
         true => Err(Error::bad_request("the prompt is blank")),
         false => Ok(()),

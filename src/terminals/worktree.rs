@@ -10,6 +10,7 @@ use super::error::{Error, Result};
 use super::git::{self, Refusal, git};
 use super::id::SessionId;
 use super::project::Project;
+use super::roster::{Claim, Claimed, Roster};
 
 /// The id of a project's own checkout.
 pub const ROOT: &str = "root";
@@ -106,6 +107,7 @@ pub async fn list(project: &Project) -> Vec<Listed> {
 impl Worktree {
     /// Adds a worktree of the repository at `cwd` below `folder`. A refusal leaves nothing behind.
     pub async fn add(
+        roster: &Roster,
         cwd: &Path,
         folder: &Path,
         session: &SessionId,
@@ -143,11 +145,21 @@ impl Worktree {
             &made.path.to_string_lossy(),
             &made.branch,
         ];
-        if let Err(refusal) = git(cwd, &args).await {
-            let _ = made.remove(true).await;
+        let alone = made.claim_list(roster).await;
+        let added = git(cwd, &args).await;
+        drop(alone);
+        if let Err(refusal) = added {
+            let _ = made.remove(roster, true).await;
             return Err(refusal);
         }
         Ok(made)
+    }
+
+    /// All checkouts of a repository share one list of worktrees.
+    async fn claim_list<'a>(&self, roster: &'a Roster) -> Claimed<'a> {
+        let shared = git(&self.repository, &["rev-parse", "--git-common-dir"]).await;
+        let shared = self.repository.join(shared.unwrap_or_default());
+        roster.claim(Claim::Worktrees(shared)).await
     }
 
     /// A worktree that was there before the session.
@@ -199,8 +211,9 @@ impl Worktree {
     }
 
     /// Merges the branch into `target`, or changes nothing. Gives the commit that it merged.
-    pub async fn merge(&self, target: &str) -> Result<String> {
+    pub async fn merge(&self, roster: &Roster, target: &str) -> Result<String> {
         let main = &self.repository;
+        let _alone = roster.claim(Claim::Merge(main.clone())).await;
         for (folder, branch) in [(&self.path, self.branch.as_str()), (main, target)] {
             let refuse = |why| Err(Error::conflict(format_args!("{} {why}", folder.display())));
             if !git::changes(folder).await?.is_empty() {
@@ -250,7 +263,8 @@ impl Worktree {
     }
 
     /// Removes the folder and the branch. Only `discarding` lets uncommitted work go with them.
-    pub async fn remove(&self, discarding: bool) -> Result<(), Refusal> {
+    pub async fn remove(&self, roster: &Roster, discarding: bool) -> Result<(), Refusal> {
+        let _alone = self.claim_list(roster).await;
         let path = self.path.to_string_lossy();
         let force: &[&str] = if discarding { &["--force"] } else { &[] };
         let args = [&["worktree", "remove"], force, &["--", &path]].concat();

@@ -26,9 +26,11 @@ use crate::terminals::agent::Agent;
 /// How far a viewer may fall behind before it is sent the screen instead.
 const MAX_UNSEEN: usize = 256 << 10;
 
-/// After this much parsing the holder rests three times as long. A program that prints without
+/// For this much parsing the holder owes three times as much rest. A program that prints without
 /// end is thus slowed, and takes no whole core from the node.
 const BURST: Duration = Duration::from_millis(1);
+/// The rest that may be owed, so that a few megabytes after a pause are not slowed at all.
+const CREDIT: Duration = Duration::from_millis(400);
 
 /// What the node's own surroundings say of a terminal or an agent's session, which would be
 /// untrue in this one.
@@ -130,7 +132,7 @@ impl Console {
 
     /// Takes the program's output in, until there can be no more.
     pub async fn drain(&self) {
-        let mut worked = Duration::ZERO;
+        let (mut worked, mut rested_at) = (Duration::ZERO, Instant::now());
         while let Ok(mut ready) = self.master.readable().await {
             let started = Instant::now();
             if let Ok(Ok(0) | Err(_)) = ready.try_io(|_| self.read()) {
@@ -138,7 +140,12 @@ impl Console {
             }
             worked += started.elapsed();
             if worked >= BURST {
-                tokio::time::sleep(3 * std::mem::take(&mut worked).min(5 * BURST)).await;
+                let now = Instant::now();
+                rested_at = rested_at.max(now) + 4 * std::mem::take(&mut worked).min(5 * BURST);
+                match rested_at.checked_duration_since(now + CREDIT) {
+                    Some(owed) => tokio::time::sleep(owed).await,
+                    None => tokio::task::yield_now().await,
+                }
             }
         }
     }
@@ -174,7 +181,9 @@ impl Console {
             let _ = (0..64).try_for_each(|_| self.read().map(drop));
             let _ = fs::write(EXIT_CODE, code.to_string());
             self.follow_trail();
-            self.update(|status| status.exit_code = Some(code));
+            let has_failed = code != 0 && self.agent != Agent::None;
+            let words = (self.screen.borrow().last_words()).filter(|_| has_failed);
+            self.update(|status| (status.exit_code, status.last_words) = (Some(code), words));
         }
     }
 

@@ -83,10 +83,16 @@ impl Link {
         Ok(timeout(PATIENCE, exchange).await??.0)
     }
 
-    /// Whether `error`, from a connection, means that no holder is there.
+    /// Whether `error`, from a connection, means that no holder is there. One that is being killed
+    /// may still take a connection, and then drops it.
     pub fn is_absence(error: &io::Error) -> bool {
-        use io::ErrorKind::{ConnectionRefused, NotFound};
-        matches!(error.kind(), ConnectionRefused | NotFound)
+        use io::ErrorKind::{
+            BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof,
+        };
+        matches!(
+            error.kind(),
+            ConnectionRefused | NotFound | ConnectionReset | BrokenPipe | UnexpectedEof
+        )
     }
 
     /// The code that a holder recorded before it went.

@@ -13,6 +13,7 @@ pub const ROWS: u16 = 40;
 const MAX_SIDE: u16 = 500;
 const MAX_SCROLLBACK: usize = 64 << 10;
 const MAX_TITLE: usize = 256;
+const MAX_LAST_WORDS: usize = 2000;
 
 /// The parser holds a control string until it ends, so one that runs past this is cancelled.
 const MAX_CONTROL_STRING: usize = 64 << 10;
@@ -127,6 +128,14 @@ impl Screen {
 
     pub fn lines(&self) -> Vec<String> {
         self.grid().rows(0, MAX_SIDE).collect()
+    }
+
+    /// The end of the text, unless there is none.
+    pub fn last_words(&self) -> Option<String> {
+        let text = self.grid().contents();
+        let text = text.trim_end();
+        let start = text.ceil_char_boundary(text.len().saturating_sub(MAX_LAST_WORDS));
+        Some(text[start..].trim_start().to_owned()).filter(|it| !it.is_empty())
     }
 
     fn scrollback(&self) -> String {

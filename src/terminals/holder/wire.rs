@@ -85,6 +85,8 @@ impl Face {
 #[serde(default)]
 pub struct Status {
     pub exit_code: Option<i32>,
+    /// The end of the screen of an agent that failed, where it or the shell says why.
+    pub last_words: Option<String>,
     pub face: Face,
     /// The screen says that the agent is at work.
     pub busy: bool,

@@ -146,3 +146,68 @@ async fn a_result_is_written_back_once_and_never_to_a_shell() {
         ["undelivered"]
     );
 }
+
+#[tokio::test]
+async fn a_result_waits_for_room_although_its_child_and_the_node_have_gone() {
+    let mut deck = Deck::start().await;
+    let dialog = r"[ $TERMDECK_SESSION_NAME = parent ] && read -rp '(y/n)' && printf '\e[2J'";
+    deck.install("agy", &format!("{dialog}{AGY}"));
+    let parent = deck.open(json!({"model": "agy", "title": "parent"})).await;
+    deck.until(&parent, "", "needs_attention", json!(true))
+        .await;
+    let filler = "x".to_owned() + &" ".repeat((1 << 20) - 1);
+    for _ in 0..16 {
+        deck.prompt(&parent, &filler).await;
+    }
+    let fields = json!({"model": "agy", "title": "child", "prompt": "one", "write_back": true, "origin_session": "parent"});
+    let child = deck.task(fields).await;
+    deck.answer(&child, &child).await;
+    deck.close(&child).await;
+    let id = text(&child["session_id"]);
+    deck.delete(&format!("/api/closed/{id}"))
+        .fetch()
+        .await
+        .assert_status(200);
+    deck.restart().await;
+
+    let newest = async || deck.get_json(&at(&parent, "/turns?last=1")).await[0]["prompt"].take();
+    assert!(newest().await == filler);
+    deck.press(&parent, "\r").await;
+    let written = eventually("the result", async || {
+        Some(newest().await).filter(|it| *it != filler)
+    });
+    assert_eq!(
+        written.await,
+        format!("[TermDeck task {id} completed]\nre: one")
+    );
+}
+
+#[tokio::test]
+async fn an_agent_that_cannot_start_says_why() {
+    let mut deck = Deck::start().await;
+    deck.install("codex", "");
+    deck.write("bin/codex", "#!/dev/null\n");
+    deck.install("agy", "echo 'unknown option --fast' >&2; exit 2");
+    for (model, code, cause) in [
+        ("codex", 126, "Permission denied"),
+        ("agy", 2, "unknown option"),
+    ] {
+        let session = deck.task(json!({"model": model, "prompt": "one"})).await;
+        let error = deck.turn(&session, &session, "undelivered").await["error"].take();
+        assert!(text(&error).starts_with(&format!("the process exited with code {code}: ")));
+        deck.restart().await;
+        let shown = deck.get_json(&at(&session, "")).await;
+        let refusal = deck
+            .try_call(&at(&session, "/prompt"), json!({"text": "two"}))
+            .await;
+        let detail = refusal.assert_status(409).json()["detail"].take();
+        for said in [
+            &error,
+            &session["prompt_error"],
+            &shown["exit_message"],
+            &detail,
+        ] {
+            assert!(text(said).contains(cause), "{said}");
+        }
+    }
+}

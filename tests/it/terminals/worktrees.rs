@@ -131,3 +131,61 @@ async fn a_kept_worktree_stays_and_a_hooks_background_job_holds_nothing_up() {
         [&session["cwd"], &json!(true)]
     );
 }
+
+/// Has git's `hook` say that it has begun, and wait for the file `released`.
+async fn slow_down(deck: &Deck, main: &Path, hook: &str) {
+    deck.install(
+        "slow",
+        "echo > ~/begun; while [ -e ~/bin/slow -a ! -e ~/released ]; do sleep 0.05; done",
+    );
+    sh(
+        deck,
+        main,
+        &format!("mkdir -p .git/hooks; cp ~/bin/slow .git/hooks/{hook}"),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_slow_merge_holds_up_only_its_own_worktree() {
+    let (deck, main) = stage().await;
+    let fields = json!({"cwd": main, "worktree": true});
+    let session = deck.open(fields.clone()).await;
+    let tree = Path::new(text(&session["cwd"]));
+    sh(&deck, tree, "echo new > file; git commit -qam new").await;
+    slow_down(&deck, &main, "pre-merge-commit").await;
+
+    let finish = at(&session, "/worktree/finish");
+    let meanwhile = async {
+        deck.lines("begun", 1).await;
+        let shell = deck.open(json!({})).await;
+        deck.close(&shell).await;
+        let reopen = format!("/api/closed/{}/reopen", text(&shell["session_id"]));
+        deck.call(&reopen, json!({})).await;
+        let other = at(&deck.open(fields).await, "/worktree/finish");
+        deck.call(&other, json!({"action": "discard"})).await;
+        let inside = deck.try_call("/api/sessions", json!({"cwd": tree})).await;
+        assert!(inside.assert_status(409).text().contains("being merged"));
+        deck.write("released", "");
+    };
+    tokio::join!(deck.call(&finish, json!({"action": "merge"})), meanwhile);
+    assert_eq!(sh(&deck, &main, "cat file").await, "new\n");
+}
+
+#[tokio::test]
+async fn a_slow_launch_holds_up_only_its_own_retry() {
+    let (deck, main) = stage().await;
+    slow_down(&deck, &main, "post-checkout").await;
+    let fields = json!({"cwd": main, "worktree": true, "request_id": "once"});
+    let meanwhile = async {
+        deck.lines("begun", 1).await;
+        let namesake = deck.write("other/repo/file", "").with_file_name("");
+        let session = deck.open(json!({"cwd": namesake})).await;
+        deck.write("released", "");
+        session
+    };
+    let (first, retry, other) =
+        tokio::join!(deck.open(fields.clone()), deck.open(fields), meanwhile);
+    assert_eq!(first["session_id"], retry["session_id"]);
+    assert_eq!([&other["project"], &first["project"]], ["repo", "repo-2"]);
+}
