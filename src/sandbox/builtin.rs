@@ -24,7 +24,7 @@ pub fn install(sandbox: &Sandbox) -> Result<()> {
         let entry = params![service.name, digest.as_ref()];
         let known = "SELECT count(*) FROM builtins WHERE service = ? AND digest = ?";
         if sandbox.storage.wait().number(known, entry)? == 0 {
-            let loaded = bundle::load(sandbox, &files, Origin::Builtin);
+            let loaded = bundle::load(sandbox, files, Origin::Builtin);
             loaded.map_err(|error| error.at("cannot load a built-in file"))?;
             sandbox
                 .storage

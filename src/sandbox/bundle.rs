@@ -9,12 +9,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::bases::Resident;
 use super::id::{SuiteId, TestId};
 use super::rows::{Base, Fields};
 use super::service::{Seed, Service};
-use super::storage::{Time, Visibility};
+use super::storage::Visibility;
 use super::suites::{Suite, Test, TestKind};
 use super::templates::{Origin, Template};
+use super::time::Time;
 use super::{Error, Result, Sandbox, services};
 use crate::access::Principal;
 use crate::web::json;
@@ -66,19 +68,19 @@ struct TestEntry {
 }
 
 /// For a worker. An error names the file and the place in it.
-pub fn load(sandbox: &Sandbox, files: &Files, origin: Origin) -> Result<Summary> {
+pub fn load(sandbox: &Sandbox, files: Files, origin: Origin) -> Result<Summary> {
     let mut bundle = Bundle {
         sandbox,
         templates: HashMap::new(),
         suites: Vec::new(),
     };
     // In the order of their paths, seeds come before the suites that use them.
-    for (path, content) in files {
+    for (path, content) in &files {
         let Some(stem) = path.strip_suffix(".json") else {
             continue;
         };
         let read = match stem.split('/').collect::<Vec<_>>()[..] {
-            ["seeds", service, name] => bundle.read_seed(service, name, content, files),
+            ["seeds", service, name] => bundle.read_seed(service, name, content, &files),
             ["suites", _] => bundle.read_suite(content),
             _ => Ok(()),
         };
@@ -89,12 +91,13 @@ pub fn load(sandbox: &Sandbox, files: &Files, origin: Origin) -> Result<Summary>
             "there is no seeds/{service}/*.json and no suites/*.json",
         ));
     }
+    drop(files);
     bundle.store(origin)
 }
 
 struct Bundle<'a> {
     sandbox: &'a Sandbox,
-    templates: HashMap<String, (Template, Arc<Base>)>,
+    templates: HashMap<String, (Template, Arc<Resident>)>,
     suites: Vec<(Suite, Vec<Test>)>,
 }
 
@@ -116,10 +119,10 @@ impl Bundle<'_> {
         let base = build(service, content, files)?;
         let mut template = Template::new(service, name);
         template.description = Some(format!("{} rows of {}", base.row_count(), service.name));
-        match self
-            .templates
-            .insert(name.into(), (template, Arc::new(base)))
-        {
+        match self.templates.insert(
+            name.into(),
+            (template, Resident::new(base, &self.sandbox.memory)),
+        ) {
             Some((other, _)) => Err(Error::invalid(format_args!(
                 "{} has a template of this name too",
                 other.service.name
@@ -158,7 +161,7 @@ impl Bundle<'_> {
     }
 
     fn read_test(&self, file: &SuiteFile, entry: TestEntry) -> Result<Test> {
-        let (template, base) = self.template(&entry.seed_template)?;
+        let (template, resident) = self.template(&entry.seed_template)?;
         if let Some(service) = file
             .service
             .as_ref()
@@ -191,30 +194,31 @@ impl Bundle<'_> {
             prompt: entry.prompt,
             spec: String::new(),
         };
-        test.checked(spec.into(), &base)
+        test.checked(spec.into(), &resident.base)
     }
 
     /// One of this bundle's, or else one that the node has.
-    fn template(&self, name: &str) -> Result<(Template, Arc<Base>)> {
+    fn template(&self, name: &str) -> Result<(Template, Arc<Resident>)> {
         if let Some(own) = self.templates.get(name) {
             return Ok(own.clone());
         }
-        let Sandbox { storage, bases, .. } = self.sandbox;
-        let template = Template::by_reference(&storage.wait(), &Principal::operator(), name)?;
-        let base = bases.load(storage, template.service, template.id)?;
-        Ok((template, base))
+        let Self { sandbox, .. } = self;
+        let template =
+            Template::by_reference(&sandbox.storage.wait(), &Principal::operator(), name)?;
+        let resident = sandbox.base(template.service, template.id)?;
+        Ok((template, resident))
     }
 
     fn store(self, origin: Origin) -> Result<Summary> {
         let mut summary = Summary::default();
         let mut encoded = Vec::new();
-        for (template, base) in self.templates.into_values() {
+        for (template, resident) in self.templates.into_values() {
             summary.templates.push(LoadedTemplate {
                 service: template.service.name,
                 name: template.name.clone(),
-                rows: base.row_count(),
+                rows: resident.base.row_count(),
             });
-            encoded.push((template, base.encode()?));
+            encoded.push((template, resident.base.encode()?));
         }
         summary
             .templates
@@ -276,6 +280,12 @@ fn parse<T: DeserializeOwned>(content: &[u8]) -> Result<T> {
             .count();
         return Err(Error::invalid(format_args!("line {line} is not UTF-8")));
     }
+    if text.trim_start().starts_with('{')
+        && let Ok(parsed) = serde_json::from_str(&text)
+    {
+        return Ok(parsed);
+    }
+    // This way takes twice the work, but names the faulty field.
     match serde_json::from_str(&text) {
         Ok(object @ Value::Object(_)) => Ok(json::convert(object)?),
         Ok(_) => Err(Error::invalid("the file must hold a JSON object")),

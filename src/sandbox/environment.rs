@@ -1,16 +1,19 @@
 //! One environment, and the calls to its service.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use http::StatusCode;
 use rusqlite::{Row, params};
 use tokio::sync::Mutex;
 
+use super::bases::Resident;
 use super::id::{EnvironmentId, TemplateId};
-use super::rows::{Base, Overlay, Transaction, WriteError};
+use super::memory::Charge;
+use super::rows::{Overlay, Transaction, WriteError};
 use super::service::{Request, Response, Service};
-use super::storage::{self, Sql, Time};
+use super::storage::{self, Sql};
+use super::time::Time;
 use super::{Error, Result, Sandbox, limits, token};
 
 pub struct Environment {
@@ -27,39 +30,32 @@ pub struct Environment {
 }
 
 pub struct State {
-    pub base: Arc<Base>,
+    pub template: Arc<Resident>,
     pub overlay: Overlay,
-    /// This overlay's share of `resident`.
-    counted: usize,
-    resident: Arc<AtomicUsize>,
+    pub used_at: Instant,
+    /// For the overlay.
+    charge: Charge,
 }
 
 impl State {
-    pub fn new(sandbox: &Sandbox, base: Arc<Base>) -> Self {
-        let resident = sandbox.environments.resident.clone();
+    pub fn new(sandbox: &Sandbox, template: Arc<Resident>) -> Self {
         Self {
-            base,
+            template,
             overlay: Overlay::default(),
-            counted: 0,
-            resident,
+            used_at: Instant::now(),
+            charge: sandbox.memory.charge(0),
         }
     }
 
     pub fn begin(&mut self) -> Transaction<'_> {
-        Transaction::begin(&self.base, &mut self.overlay, limits::ENVIRONMENT)
+        Transaction::begin(&self.template.base, &mut self.overlay, limits::ENVIRONMENT)
     }
 
-    fn recount(&mut self) {
-        let weight = self.overlay.weight();
-        self.resident.fetch_add(weight, Ordering::Relaxed);
-        self.resident.fetch_sub(self.counted, Ordering::Relaxed);
-        self.counted = weight;
-    }
-}
-
-impl Drop for State {
-    fn drop(&mut self) {
-        self.resident.fetch_sub(self.counted, Ordering::Relaxed);
+    /// Counts what it holds now, at the cost of idle environments.
+    fn recount(&mut self, sandbox: &Sandbox) {
+        self.used_at = Instant::now();
+        self.charge = sandbox.memory.charge(self.overlay.weight());
+        sandbox.relieve_memory(self.template.charge.bytes() + self.charge.bytes());
     }
 }
 
@@ -85,8 +81,9 @@ impl Environment {
     /// Whether deleting it takes less time than waking a worker would.
     pub fn is_light(&self) -> bool {
         const BYTES: usize = 32 << 10;
-        let is_light =
-            |state: &State| state.overlay.weight() <= BYTES && Arc::strong_count(&state.base) > 1;
+        let is_light = |state: &State| {
+            state.overlay.weight() <= BYTES && Arc::strong_count(&state.template) > 1
+        };
         (self.state.try_lock()).is_ok_and(|state| state.as_ref().is_some_and(is_light))
     }
 
@@ -103,8 +100,7 @@ impl Environment {
                 empty => empty.insert(environment.restore(sandbox)?),
             };
             let outcome = job(sandbox, &environment, state);
-            state.recount();
-            sandbox.environments.relieve_memory();
+            state.recount(sandbox);
             outcome
         };
         sandbox.work(job).await
@@ -158,21 +154,32 @@ impl Environment {
     }
 
     fn restore(&self, sandbox: &Sandbox) -> Result<State> {
-        let stored: Vec<Vec<u8>> = {
-            let db = sandbox.storage.wait();
-            if db.number("SELECT count(*) FROM environments WHERE id = ?", [self.id])? == 0 {
-                return Err(Error::no_environment());
-            }
-            let sql = "SELECT content FROM changes WHERE environment = ? ORDER BY position";
-            db.all(sql, [self.id], |row| row.get(0))?
-        };
-        let base = sandbox
-            .bases
-            .load(&sandbox.storage, self.service, self.template)?;
-        let mut state = State::new(sandbox, base);
-        for changes in stored {
-            state.overlay.replay(&state.base, &changes)?;
+        let template = sandbox.base(self.service, self.template);
+        let mut state = State::new(sandbox, self.if_stored(sandbox, template)?);
+        state.recount(sandbox);
+        // One call's changes at a time, so that others get the database in between.
+        let next = "SELECT position, content FROM changes WHERE environment = ? AND position > ?
+                    ORDER BY position LIMIT 1";
+        let mut last = -1_i64;
+        loop {
+            let found = sandbox
+                .storage
+                .wait()
+                .one(next, (self.id, last), |row| row.try_into())?;
+            let Some((position, changes)): Option<(i64, Vec<u8>)> = found else {
+                return self.if_stored(sandbox, Ok(state));
+            };
+            state.overlay.replay(&state.template.base, &changes)?;
+            last = position;
         }
-        Ok(state)
+    }
+
+    /// What was read counts for nothing if the environment has been deleted meanwhile.
+    fn if_stored<T>(&self, sandbox: &Sandbox, read: Result<T>) -> Result<T> {
+        let count = "SELECT count(*) FROM environments WHERE id = ?";
+        match sandbox.storage.wait().number(count, [self.id])? {
+            0 => Err(Error::no_environment()),
+            _ => read,
+        }
     }
 }

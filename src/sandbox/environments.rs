@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use chrono::TimeDelta;
 use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 
+use super::bases::Bases;
 use super::environment::{Environment, State};
 use super::expiry::Alarm;
 use super::id::EnvironmentId;
 use super::rows::{Row, Transaction};
 use super::service::Service;
-use super::storage::{self, Sql, Time};
-use super::templates::{Bases, Template};
+use super::storage::{self, Sql};
+use super::templates::Template;
+use super::time::Time;
 use super::{Error, Result, Sandbox, limits, token};
 use crate::access::{Principal, PrincipalKind};
 
@@ -23,8 +24,6 @@ pub struct Environments {
     /// Those that have been used since the node started. An entry comes and goes only while the
     /// database is held, so the two agree.
     known: Mutex<HashMap<EnvironmentId, Arc<Environment>>>,
-    /// The bytes of changes that are in memory.
-    pub resident: Arc<AtomicUsize>,
     pub alarm: Alarm,
 }
 
@@ -64,21 +63,8 @@ impl Actor {
 }
 
 impl Environments {
-    /// For a worker. Drops the rows of idle environments while there are too many in memory.
-    pub fn relieve_memory(&self) {
-        let exceeds = |limit| self.resident.load(Ordering::Relaxed) > limit;
-        if !exceeds(limits::RESIDENT_BYTES) {
-            return;
-        }
-        let all: Vec<_> = self.known.lock().values().cloned().collect();
-        for environment in all
-            .iter()
-            .take_while(|_| exceeds(limits::RESIDENT_BYTES / 2))
-        {
-            if let Ok(mut state) = environment.state.try_lock() {
-                *state = None;
-            }
-        }
+    pub fn all(&self) -> Vec<Arc<Environment>> {
+        self.known.lock().values().cloned().collect()
     }
 }
 
@@ -94,10 +80,7 @@ impl Sandbox {
         let (service, template) = (template.service, template.id);
         let base = match self.bases.peek(template) {
             Some(base) => base,
-            None => {
-                self.work(move |it| it.bases.load(&it.storage, service, template))
-                    .await?
-            }
+            None => self.work(move |it| it.base(service, template)).await?,
         };
         let mut state = State::new(self, base);
         let user = actor.resolve(service, &state.begin())?;

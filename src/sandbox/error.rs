@@ -62,6 +62,10 @@ impl Error {
         Self::new(StatusCode::TOO_MANY_REQUESTS, "limit_exceeded", detail)
     }
 
+    pub fn too_large(detail: impl Display) -> Self {
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail).into()
+    }
+
     /// Something that a request's body names, unlike its path, is the request's fault if missing.
     pub fn in_body(self) -> Self {
         match self.code {

@@ -9,7 +9,8 @@ use rusqlite::Connection;
 use tokio::sync::Notify;
 
 use super::id::EnvironmentId;
-use super::storage::{Sql, Time};
+use super::storage::Sql;
+use super::time::Time;
 use super::{Result, Sandbox};
 
 /// Others get the database between two batches.

@@ -13,11 +13,19 @@ CREATE TABLE templates (
     origin TEXT NOT NULL,
     -- Superseded or deleted, and kept only while environments or tests use it.
     retired INTEGER NOT NULL,
-    content BLOB NOT NULL
+    -- Of its parts together.
+    size INTEGER NOT NULL
 );
 CREATE INDEX templates_by_name ON templates (name);
 CREATE INDEX templates_retired ON templates (id) WHERE retired;
 CREATE UNIQUE INDEX templates_by_schema_name ON templates (schema_name) WHERE NOT retired;
+
+CREATE TABLE template_parts (
+    template BLOB NOT NULL REFERENCES templates (id) ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (template, position)
+);
 
 CREATE TABLE suites (
     seq INTEGER PRIMARY KEY,
@@ -44,6 +52,7 @@ CREATE TABLE tests (
     spec TEXT NOT NULL
 );
 CREATE INDEX tests_by_suite ON tests (suite);
+CREATE INDEX tests_by_owner ON tests (owner);
 CREATE INDEX tests_by_template ON tests (template);
 
 CREATE TABLE environments (
@@ -95,16 +104,18 @@ CREATE TABLE usage (
 ) WITHOUT ROWID;
 
 CREATE TRIGGER template_added AFTER INSERT ON templates BEGIN
-    UPDATE usage SET bytes = bytes + length(new.content) WHERE owner = new.owner;
+    UPDATE usage SET bytes = bytes + new.size WHERE owner = new.owner;
 END;
 CREATE TRIGGER template_removed AFTER DELETE ON templates BEGIN
-    UPDATE usage SET bytes = bytes - length(old.content) WHERE owner = old.owner;
+    UPDATE usage SET bytes = bytes - old.size WHERE owner = old.owner;
 END;
 CREATE TRIGGER test_added AFTER INSERT ON tests BEGIN
-    UPDATE usage SET bytes = bytes + length(new.prompt) + length(new.spec) WHERE owner = new.owner;
+    UPDATE usage SET bytes = bytes + octet_length(new.prompt) + octet_length(new.spec)
+    WHERE owner = new.owner;
 END;
 CREATE TRIGGER test_removed AFTER DELETE ON tests BEGIN
-    UPDATE usage SET bytes = bytes - length(old.prompt) - length(old.spec) WHERE owner = old.owner;
+    UPDATE usage SET bytes = bytes - octet_length(old.prompt) - octet_length(old.spec)
+    WHERE owner = old.owner;
 END;
 CREATE TRIGGER environment_added AFTER INSERT ON environments BEGIN
     UPDATE usage SET environments = environments + 1 WHERE owner = new.owner;

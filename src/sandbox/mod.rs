@@ -6,6 +6,7 @@
 
 mod api;
 mod assertions;
+mod bases;
 mod builtin;
 mod bundle;
 mod environment;
@@ -14,6 +15,7 @@ mod error;
 mod expiry;
 mod id;
 mod limits;
+mod memory;
 mod rows;
 mod runs;
 mod service;
@@ -21,6 +23,7 @@ mod services;
 mod storage;
 mod suites;
 mod templates;
+mod time;
 mod token;
 mod tools;
 
@@ -34,10 +37,11 @@ use std::time::Duration;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use self::bases::Bases;
 use self::environments::Environments;
 use self::error::{Error, Result};
+use self::memory::Gauge;
 use self::storage::Storage;
-use self::templates::Bases;
 use crate::access::Class;
 use crate::part::{Context, Part};
 
@@ -70,6 +74,7 @@ struct Sandbox {
     storage: Storage,
     bases: Bases,
     environments: Environments,
+    memory: Gauge,
     /// How long a run outlives its start, once its environment has gone.
     history: Option<Duration>,
 }
@@ -98,6 +103,7 @@ impl LazySandbox {
             storage: Storage::open(self.file.clone()).await?,
             bases: Bases::default(),
             environments: Environments::default(),
+            memory: Gauge::default(),
             history: self.history,
         });
         sandbox.work(builtin::install).await?;

@@ -3,7 +3,8 @@
 use rusqlite::{Connection, Row, params};
 
 use super::id::{EnvironmentId, RunId, TestId};
-use super::storage::{Sql, Time, Visibility};
+use super::storage::{Sql, Visibility};
+use super::time::Time;
 use super::{Error, Result, limits};
 use crate::access::Principal;
 

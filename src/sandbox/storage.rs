@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chrono::{DateTime, SecondsFormat, Utc};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -107,10 +106,14 @@ pub fn make_room(db: &Connection, owner: &str, bytes: usize) -> Result<()> {
 pub fn check_count(db: &Connection, owner: &str, count: &str, most: i64, what: &str) -> Result<()> {
     match db.number(count, [owner])? < most {
         true => Ok(()),
-        false => Err(Error::over_limit(format_args!(
-            "one owner may have {most} {what}: delete some"
-        ))),
+        false => Err(too_many(most, what)),
     }
+}
+
+pub fn too_many(most: i64, what: &str) -> Error {
+    Error::over_limit(format_args!(
+        "one owner may have {most} {what}: delete some"
+    ))
 }
 
 pub fn check_length(field: &str, text: &str, most: usize) -> Result<()> {
@@ -127,37 +130,6 @@ pub fn check_name(name: &str) -> Result<()> {
         return Err(Error::invalid("name must not be empty"));
     }
     check_length("name", name, limits::NAME_BYTES)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
-#[schemars(with = "String")]
-pub struct Time(pub DateTime<Utc>);
-
-impl Time {
-    pub fn now() -> Self {
-        Self(chrono::SubsecRound::trunc_subsecs(Utc::now(), 6))
-    }
-}
-
-impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-        to.serialize_str(&self.0.to_rfc3339_opts(SecondsFormat::Micros, true))
-    }
-}
-
-impl ToSql for Time {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.0.timestamp_micros().into())
-    }
-}
-
-impl FromSql for Time {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let micros = value.as_i64()?;
-        DateTime::from_timestamp_micros(micros)
-            .map(Self)
-            .ok_or(FromSqlError::OutOfRange(micros))
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

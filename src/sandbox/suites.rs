@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::assertions::Spec;
 use super::id::{SuiteId, TemplateId, TestId};
 use super::rows::Base;
-use super::storage::{self, Sql, Time, Visibility};
+use super::storage::{self, Sql, Visibility};
+use super::time::Time;
 use super::{Error, Result, limits};
 use crate::access::Principal;
 
@@ -102,14 +103,22 @@ impl Suite {
 
     pub fn add_tests(&self, db: &Connection, tests: &[Test]) -> Result<()> {
         let held = db.number("SELECT count(*) FROM tests WHERE suite = ?", [self.id])?;
-        if held as usize + tests.len() > limits::TESTS_IN_SUITE {
+        check_count(held as usize + tests.len())?;
+        let owned = db.number("SELECT count(*) FROM tests WHERE owner = ?", [&self.owner])?;
+        if owned + tests.len() as i64 > limits::TESTS {
+            return Err(storage::too_many(limits::TESTS, "tests"));
+        }
+        let added: usize = tests.iter().map(|it| it.prompt.len() + it.spec.len()).sum();
+        let size = "SELECT ifnull(sum(octet_length(prompt) + octet_length(spec)), 0)
+                    FROM tests WHERE suite = ?";
+        if db.number(size, [self.id])? as usize + added > limits::SUITE_BYTES {
             return Err(Error::invalid(format_args!(
-                "a suite holds at most {} tests",
-                limits::TESTS_IN_SUITE
+                "a suite holds at most {} bytes of prompts and specs",
+                limits::SUITE_BYTES
             )));
         }
+        storage::make_room(db, &self.owner, added)?;
         for test in tests {
-            storage::make_room(db, &self.owner, test.prompt.len() + test.spec.len())?;
             db.run(
                 "INSERT INTO tests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
@@ -149,6 +158,17 @@ impl Suite {
                 name: row.get(1)?,
             })
         })
+    }
+}
+
+/// Refuses more tests than one suite may have.
+pub fn check_count(tests: usize) -> Result<()> {
+    match tests <= limits::TESTS_IN_SUITE {
+        true => Ok(()),
+        false => Err(Error::invalid(format_args!(
+            "a suite holds at most {} tests",
+            limits::TESTS_IN_SUITE
+        ))),
     }
 }
 

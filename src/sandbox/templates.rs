@@ -1,19 +1,13 @@
-//! The catalogue of templates, and the rows of those in use.
+//! The catalogue of templates.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Weak};
-
-use parking_lot::Mutex;
 use rusqlite::{Connection, Row, params};
 use uuid::Uuid;
 
 use super::id::TemplateId;
-use super::rows::Base;
 use super::service::Service;
-use super::storage::{self, Sql, Storage, Visibility};
+use super::storage::{self, Sql, Visibility};
 use super::{Error, Result, limits};
 use crate::access::Principal;
-use crate::store::Held;
 
 #[derive(Clone)]
 pub struct Template {
@@ -124,15 +118,25 @@ impl Template {
         })
     }
 
-    /// By id, `name`, `service:name` or schema name.
+    /// By id, `name`, `service:name` or schema name. A stranger's comes after any other.
     pub fn by_reference(db: &Connection, reader: &Principal, reference: &str) -> Result<Self> {
         if let Ok(id) = reference.parse() {
             return Self::by_id(db, reader, id);
         }
-        Self::by_name(db, reader, None, reference).or_else(|_| match reference.split_once(':') {
+        let is_trusted = |it: &Self| it.owner == reader.owner() || it.owner == Principal::OPERATOR;
+        let named = match Self::by_name(db, reader, None, reference) {
+            Ok(named) if is_trusted(&named) => return Ok(named),
+            Err(error) if error.status.is_server_error() => return Err(error),
+            named => named.ok(),
+        };
+        let qualified = match reference.split_once(':') {
             Some((service, name)) => Self::by_name(db, reader, Some(service), name),
             None => Self::by_schema_name(db, reader, reference),
-        })
+        };
+        match named {
+            Some(named) if !qualified.as_ref().is_ok_and(is_trusted) => Ok(named),
+            _ => qualified,
+        }
     }
 
     /// The one of each service and name that [`Self::by_name`] finds.
@@ -156,19 +160,21 @@ impl Template {
     }
 
     /// Stores a template made from an environment, under a schema name of its own.
-    pub fn add(&mut self, db: &Connection, content: &[u8]) -> Result<()> {
+    pub fn add(&mut self, db: &mut Connection, parts: &[Vec<u8>]) -> Result<()> {
+        let db = db.transaction()?;
         let count = "SELECT count(*) FROM templates WHERE owner = ? AND NOT retired";
-        storage::check_count(db, &self.owner, count, limits::TEMPLATES, "templates")?;
+        storage::check_count(&db, &self.owner, count, limits::TEMPLATES, "templates")?;
         self.schema_name = format!("{}_{}", self.service.name, self.name);
-        if holder_of(db, &self.schema_name)?.is_some() {
+        if holder_of(&db, &self.schema_name)?.is_some() {
             self.schema_name = format!("{}_{}", self.schema_name, self.id.0.simple());
         }
-        self.insert(db, Origin::Environment, false, content)
+        self.insert(&db, Origin::Environment, false, parts)?;
+        Ok(db.commit()?)
     }
 
     /// Stores a template from a file in place of the one with its name. A new release's built-in
     /// template leaves an imported one in place, and serves only its own tests.
-    pub fn supersede(&self, db: &Connection, origin: Origin, content: &[u8]) -> Result<()> {
+    pub fn supersede(&self, db: &Connection, origin: Origin, parts: &[Vec<u8>]) -> Result<()> {
         let holder = holder_of(db, &self.schema_name)?;
         let yields =
             origin == Origin::Builtin && holder.as_deref() == Some(Origin::Imported.as_str());
@@ -182,15 +188,22 @@ impl Template {
                 [&self.schema_name],
             )?;
         }
-        self.insert(db, origin, yields, content)
+        self.insert(db, origin, yields, parts)
     }
 
-    fn insert(&self, db: &Connection, origin: Origin, retired: bool, content: &[u8]) -> Result<()> {
+    fn insert(
+        &self,
+        db: &Connection,
+        origin: Origin,
+        retired: bool,
+        parts: &[Vec<u8>],
+    ) -> Result<()> {
         storage::check_name(&self.name)?;
         storage::check_length("version", &self.version, limits::NAME_BYTES)?;
         let description = self.description.as_deref().unwrap_or_default();
         storage::check_length("description", description, limits::DESCRIPTION_BYTES)?;
-        storage::make_room(db, &self.owner, content.len())?;
+        let size = parts.iter().map(Vec::len).sum();
+        storage::make_room(db, &self.owner, size)?;
         db.run(
             "INSERT INTO templates VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -204,9 +217,13 @@ impl Template {
                 self.visibility,
                 origin.as_str(),
                 retired,
-                content
+                size
             ],
         )?;
+        for (position, part) in parts.iter().enumerate() {
+            let sql = "INSERT INTO template_parts VALUES (?, ?, ?)";
+            db.run(sql, params![self.id, position, part])?;
+        }
         Ok(())
     }
 
@@ -224,80 +241,4 @@ impl Template {
 fn holder_of(db: &Connection, schema_name: &str) -> Result<Option<String>> {
     let sql = "SELECT origin FROM templates WHERE schema_name = ? AND NOT retired";
     db.one(sql, [schema_name], |row| row.get(0))
-}
-
-/// The templates whose rows are in memory.
-#[derive(Default)]
-pub struct Bases {
-    loaded: Mutex<Loaded>,
-    /// So that a crowd of first callers loads a template once.
-    loading: Mutex<()>,
-}
-
-#[derive(Default)]
-struct Loaded {
-    all: HashMap<TemplateId, Weak<Base>>,
-    recent: VecDeque<(TemplateId, Arc<Base>)>,
-}
-
-impl Bases {
-    pub fn peek(&self, id: TemplateId) -> Option<Arc<Base>> {
-        self.loaded.lock().all.get(&id)?.upgrade()
-    }
-
-    /// For a worker that does not hold the database.
-    pub fn load(&self, storage: &Storage, service: &Service, id: TemplateId) -> Result<Arc<Base>> {
-        if let Some(base) = self.peek(id) {
-            return Ok(base);
-        }
-        let _alone = self.loading.lock();
-        if let Some(base) = self.peek(id) {
-            return Ok(base);
-        }
-        let sql = "SELECT content FROM templates WHERE id = ?";
-        let content: Option<Vec<u8>> = storage.wait().one(sql, [id], |row| row.get(0))?;
-        let content = content.ok_or_else(|| Error::not_found(format_args!("template {id}")))?;
-        let base = Arc::new(Base::decode(service.tables, &content)?);
-
-        let mut loaded = self.loaded.lock();
-        loaded.all.retain(|_, base| base.strong_count() > 0);
-        loaded.all.insert(id, Arc::downgrade(&base));
-        loaded.recent.push_front((id, base.clone()));
-        let oldest =
-            (loaded.recent.len() > limits::IDLE_TEMPLATES).then(|| loaded.recent.pop_back());
-        // Freeing a large template takes a while, and the node's thread takes this lock.
-        drop(loaded);
-        drop(oldest);
-        Ok(base)
-    }
-
-    /// Whether [`Self::collect`] has anything to do.
-    pub fn has_garbage(db: &Held) -> Result<bool> {
-        Ok(!unused(db)?.is_empty() || db.can_shrink())
-    }
-
-    /// Deletes the retired templates that nothing uses any more.
-    pub fn collect(&self, mut db: Held) -> Result<()> {
-        for id in unused(&db)? {
-            db.run("DELETE FROM templates WHERE id = ?", [id])?;
-            let base = self.peek(id);
-            self.loaded
-                .lock()
-                .recent
-                .retain(|(recent, _)| *recent != id);
-            drop(base);
-        }
-        db.shrink();
-        Ok(())
-    }
-}
-
-fn unused(db: &Connection) -> Result<Vec<TemplateId>> {
-    db.all(
-        "SELECT id FROM templates WHERE retired
-         AND NOT EXISTS (SELECT 1 FROM tests WHERE template = templates.id)
-         AND NOT EXISTS (SELECT 1 FROM environments WHERE template = templates.id)",
-        [],
-        |row| row.get(0),
-    )
 }

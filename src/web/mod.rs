@@ -12,6 +12,8 @@ mod problem;
 pub mod routing;
 pub mod socket;
 pub mod sse;
+#[cfg(any(feature = "platform", feature = "sandbox"))]
+pub mod time;
 pub mod trace;
 
 pub use problem::{Problem, causes};

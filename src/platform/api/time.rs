@@ -2,7 +2,7 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,12 +71,7 @@ impl TryFrom<String> for Time {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let bare = || {
-            let midnight = |_| text.parse::<NaiveDate>().map(NaiveDateTime::from);
-            text.parse().or_else(midnight).map(|time| time.and_utc())
-        };
-        let time = text.parse::<DateTime<Utc>>().or_else(|_| bare());
-        time.map(Self::from)
-            .map_err(|_| "not a time such as 2027-01-31T09:00:00Z")
+        let time = crate::web::time::parse(&text).map(Self::from);
+        time.ok_or("not a time such as 2027-01-31T09:00:00Z")
     }
 }

@@ -11,9 +11,9 @@ use super::{Call, Id, Input};
 use crate::access::Principal;
 use crate::sandbox::environments::Actor;
 use crate::sandbox::id::{EnvironmentId, TemplateId, TestId};
-use crate::sandbox::storage::Time;
 use crate::sandbox::suites::Test;
 use crate::sandbox::templates::Template;
+use crate::sandbox::time::Time;
 use crate::sandbox::{Error, Result, limits};
 
 #[derive(Deserialize, JsonSchema)]

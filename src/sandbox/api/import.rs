@@ -1,5 +1,6 @@
 //! `POST /sandbox/import`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use axum::Json;
@@ -13,30 +14,44 @@ use super::Call;
 use crate::sandbox::bundle::{self, Files, Summary};
 use crate::sandbox::templates::Origin;
 use crate::sandbox::{Error, Result, limits};
-use crate::web::{body, json};
+use crate::web::body;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Import {
+pub struct Import<'a> {
     /// Each file's path, and its bytes in base64.
-    files: BTreeMap<String, String>,
+    #[serde(borrow)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    files: BTreeMap<String, Encoded<'a>>,
 }
+
+/// Read where it lies in the request, which may be large.
+#[derive(Deserialize)]
+struct Encoded<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub async fn handle(call: Call, content: Body) -> Result<Json<Summary>> {
     let content = body::read_request(content, limits::IMPORT_BYTES / 2 * 3).await?;
     let summary = call.sandbox.work(move |sandbox| {
-        let Import { files } = json::parse(&content)?;
+        let files = decode(body::parse_json(&content)?)?;
         drop(content);
-        let decoded = files
-            .into_iter()
-            .map(|(path, text)| match STANDARD.decode(text) {
-                Ok(bytes) => Ok((path, bytes.into())),
-                Err(_) => Err(Error::invalid("the content must be in base64").at(path)),
-            });
-        bundle::load(
-            sandbox,
-            &decoded.collect::<Result<Files>>()?,
-            Origin::Imported,
-        )
+        bundle::load(sandbox, files, Origin::Imported)
     });
     summary.await.map(Json)
+}
+
+fn decode(import: Import) -> Result<Files> {
+    let digits = import
+        .files
+        .values()
+        .map(|it| it.0.trim_end_matches('=').len());
+    if digits.map(|count| count * 3 / 4).sum::<usize>() > limits::IMPORT_BYTES {
+        return Err(Error::too_large(format_args!(
+            "an import holds at most {} bytes of files",
+            limits::IMPORT_BYTES
+        )));
+    }
+    let decode = |(path, Encoded(text)): (String, Encoded)| match STANDARD.decode(&*text) {
+        Ok(bytes) => Ok((path, bytes.into())),
+        Err(_) => Err(Error::invalid("the content must be in base64").at(path)),
+    };
+    import.files.into_iter().map(decode).collect()
 }

@@ -8,6 +8,7 @@ mod service;
 mod suites;
 mod templates;
 
+use std::io;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::id::EnvironmentId;
-use super::storage::Time;
+use super::time::Time;
 use super::{Error, LazySandbox, Result, Sandbox, limits};
 use crate::access::Principal;
 use crate::web::openapi::{self, Operation};
@@ -183,14 +184,47 @@ impl<T: DeserializeOwned + Send + 'static, S: Sync> FromRequest<S> for Input<T> 
         /// Parsing more would hold up the node's thread.
         const SMALL: usize = 64 << 10;
         let content = body::read_request(request.into_body(), limits::REQUEST_BYTES).await?;
-        Ok(Self(match content.len() <= SMALL {
-            true => web::json::parse(&content)?,
-            false => tokio::task::spawn_blocking(move || web::json::parse(&content)).await??,
-        }))
+        let is_small = content.len() <= SMALL;
+        let parse = move || -> Result<Self> {
+            web::json::check_size(&content)?;
+            Ok(Self(web::json::parse(&content)?))
+        };
+        match is_small {
+            true => parse(),
+            false => tokio::task::spawn_blocking(parse).await?,
+        }
     }
 }
 
 /// For a worker, so that a long reply is not written on the node's thread.
 fn to_json(reply: &impl serde::Serialize) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(reply).map_err(anyhow::Error::from)?)
+}
+
+/// The same for a reply with a diff, which an agent could make several times the size of its
+/// environment.
+fn diff_to_json(reply: &impl serde::Serialize) -> Result<Vec<u8>> {
+    struct Bounded(Vec<u8>);
+
+    impl io::Write for Bounded {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            match self.0.len() + bytes.len() <= limits::DIFF_BYTES {
+                true => self.0.write(bytes),
+                false => Err(io::ErrorKind::FileTooLarge.into()),
+            }
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut written = Bounded(Vec::new());
+    serde_json::to_writer(&mut written, reply).map_err(|_| {
+        Error::too_large(format_args!(
+            "too much has changed: a diff, or a result with its diff, holds at most {} bytes",
+            limits::DIFF_BYTES
+        ))
+    })?;
+    Ok(written.0)
 }

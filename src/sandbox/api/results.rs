@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::Call;
 use crate::sandbox::Result;
 use crate::sandbox::id::RunId;
-use crate::sandbox::storage::{Sql, Time};
+use crate::sandbox::storage::Sql;
+use crate::sandbox::time::Time;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Results {

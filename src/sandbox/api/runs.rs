@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Call, Id, Input, to_json};
+use super::{Call, Id, Input, diff_to_json, to_json};
 use crate::access::Principal;
 use crate::sandbox::assertions::{Fault, Spec, Verdict};
 use crate::sandbox::id::{EnvironmentId, RunId, SuiteId, TestId};
 use crate::sandbox::rows::Diff;
 use crate::sandbox::runs::Run;
-use crate::sandbox::storage::Time;
 use crate::sandbox::suites::{Suite, Test};
+use crate::sandbox::time::Time;
 use crate::sandbox::{Error, Result, Sandbox};
 use crate::web::body;
 
@@ -121,7 +121,7 @@ pub async fn diff(
     };
     let environment = sandbox.environment(&caller, run.environment).await?;
     let compared = environment.with(&sandbox, move |_, environment, state| {
-        to_json(&Compared {
+        diff_to_json(&Compared {
             before_snapshot: run.snapshot(),
             after_snapshot: format!("after_{}_{}", environment.id, state.overlay.position()),
             diff: Diff::since(&state.overlay, run.position),
@@ -180,13 +180,13 @@ pub async fn evaluate(
             None => spec_of_test(sandbox, &caller, &run)?,
         };
         let verdict = (spec.and_then(Spec::unquote))
-            .and_then(|spec| Spec::parse(&spec, &state.base))
+            .and_then(|spec| Spec::parse(&spec, &state.template.base))
             .and_then(|spec| spec.score(&diff));
         let outcome = match verdict {
             Ok(verdict) => Outcome::new(&run, Status::Completed, verdict),
             Err(fault) => Outcome::new(&run, Status::Error, fault.into()),
         };
-        let stored = to_json(&Stored {
+        let stored = diff_to_json(&Stored {
             outcome: &outcome,
             diff: Some(&diff),
         })?;

@@ -8,7 +8,7 @@ use axum::response::Response;
 use super::Call;
 use crate::sandbox::environment::Environment;
 use crate::sandbox::tools::Tools;
-use crate::sandbox::{Error, Result, Sandbox, limits, service};
+use crate::sandbox::{Error, Result, Sandbox, service};
 use crate::web::mcp::toolbox;
 use crate::web::{body, headers, path};
 
@@ -29,17 +29,11 @@ pub async fn handle(Call { sandbox, caller }: Call, request: Request) -> Result<
             Ok(sent)
         }
         ("mcp", ("", "")) => {
-            let (head, content) = request.into_parts();
-            let content = body::read_request(content, limits::REQUEST_BYTES).await?;
-            let request = Request::from_parts(head, content.into());
-            Ok(toolbox::serve(
-                Tools {
-                    sandbox,
-                    environment,
-                },
-                request,
-            )
-            .await)
+            let tools = Tools {
+                sandbox,
+                environment,
+            };
+            Ok(toolbox::serve(tools, request).await)
         }
         _ => Err(Error::not_found(uri.path()).at(format_args!(
             "this environment serves {}",

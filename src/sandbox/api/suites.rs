@@ -1,5 +1,7 @@
 //! `/api/platform/testSuites` and `/api/platform/tests`.
 
+use std::time::Instant;
+
 use axum::Json;
 use axum::response::Response;
 use http::{StatusCode, Uri};
@@ -13,10 +15,11 @@ use super::{Call, Id, Input, to_json};
 use crate::access::Principal;
 use crate::sandbox::id::{SuiteId, TestId};
 use crate::sandbox::service::Request;
-use crate::sandbox::storage::{Time, Visibility};
-use crate::sandbox::suites::{Suite, Test, TestKind, TestName};
+use crate::sandbox::storage::Visibility;
+use crate::sandbox::suites::{self, Suite, Test, TestKind, TestName};
 use crate::sandbox::templates::Template;
-use crate::sandbox::{Error, Result, Sandbox};
+use crate::sandbox::time::Time;
+use crate::sandbox::{Error, Result, Sandbox, limits};
 use crate::web::{self, body};
 
 #[derive(Serialize, JsonSchema)]
@@ -260,7 +263,15 @@ fn check(
     items: Vec<Item>,
     default_template: Option<String>,
 ) -> Result<Vec<Test>> {
+    suites::check_count(items.len())?;
+    let started = Instant::now();
     let check = |item: Item| {
+        if started.elapsed() > limits::CHECKING_TESTS {
+            return Err(Error::invalid(format_args!(
+                "the specs take longer than {:?} to check: send fewer at a time",
+                limits::CHECKING_TESTS
+            )));
+        }
         let reference = item
             .environment_template
             .as_ref()
@@ -268,9 +279,7 @@ fn check(
         let reference =
             reference.ok_or_else(|| Error::invalid("environmentTemplate is required"))?;
         let template = Template::by_reference(&sandbox.storage.wait(), caller, reference)?;
-        let base = sandbox
-            .bases
-            .load(&sandbox.storage, template.service, template.id)?;
+        let resident = sandbox.base(template.service, template.id)?;
         let test = Test {
             id: TestId(Uuid::new_v4()),
             suite,
@@ -286,7 +295,7 @@ fn check(
         let spec = item.spec.or(item.respelled);
         test.checked(
             spec.ok_or_else(|| Error::invalid("expected_output is required"))?,
-            &base,
+            &resident.base,
         )
     };
     let checked = items.into_iter().enumerate();

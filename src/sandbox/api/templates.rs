@@ -9,7 +9,7 @@ use crate::sandbox::id::{EnvironmentId, TemplateId};
 use crate::sandbox::rows::Base;
 use crate::sandbox::storage::Visibility;
 use crate::sandbox::templates::Template;
-use crate::sandbox::{Error, Result};
+use crate::sandbox::{Error, Result, limits};
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Template")]
@@ -116,8 +116,15 @@ pub async fn create(call: Call, Input(input): Input<Create>) -> Result<Json<Crea
     };
     template.version = input.version.unwrap_or(template.version);
     let stored = environment.with(&call.sandbox, move |sandbox, _, state| {
-        let content = Base::freeze(&state.begin()).encode()?;
-        template.add(&sandbox.storage.wait(), &content)?;
+        let base = Base::freeze(&state.begin());
+        if base.weight() > limits::TEMPLATE_BYTES {
+            return Err(Error::too_large(format_args!(
+                "a template made from an environment holds at most {} bytes",
+                limits::TEMPLATE_BYTES
+            )));
+        }
+        let content = base.encode()?;
+        template.add(&mut sandbox.storage.wait(), &content)?;
         Ok(template)
     });
     let template = stored.await?;

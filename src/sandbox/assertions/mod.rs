@@ -10,6 +10,7 @@ mod score;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod timed_text;
 
 use std::fmt::Display;
 

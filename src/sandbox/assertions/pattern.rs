@@ -4,21 +4,20 @@ use std::fmt::Display;
 
 use fancy_regex::{Expr, Regex, RegexBuilder};
 
+use super::timed_text::TimedText;
 use super::{Fault, Result, excerpt};
 
 const MAX_PATTERN: usize = 4096;
 const MAX_COMPILED: usize = 2 << 20;
 const MAX_BACKTRACKS: usize = 1_000_000;
-/// A pattern that backtracks may read the rest of the text at each step, and nothing can interrupt
-/// it. So it gets fewer steps in a longer text, for this many bytes in all.
-const RESCANNED_BYTES: usize = 1_000_000_000;
-/// A loop may also read the rest of the text at each byte, and that takes no step.
-const MAX_RESCANNED_TEXT: usize = 40_000;
+/// One pass over a text cannot be interrupted, and at worst takes a step for each byte of the text
+/// and each character of the pattern.
+const MAX_PASS: usize = 100_000_000;
 
 pub struct Pattern {
     written: String,
     regex: Regex,
-    rescans: usize,
+    size: usize,
 }
 
 impl Pattern {
@@ -37,24 +36,17 @@ impl Pattern {
         let translated = translate(written).map_err(|reason| refuse(&reason))?;
         let tree = Expr::parse_tree(&translated).map_err(|error| refuse(&error))?;
         Ok(Self {
-            regex: compile(&translated, MAX_BACKTRACKS).map_err(|error| refuse(&error))?,
-            rescans: rescans(&tree.expr),
+            regex: compile(&translated).map_err(|error| refuse(&error))?,
+            size: size(&tree.expr),
             written: written.into(),
         })
     }
 
     pub fn is_found_in(&self, text: &str) -> Result<bool> {
-        let per_step = text.len().saturating_mul(self.rescans);
-        let steps = RESCANNED_BYTES / per_step.max(1);
-        let found = if steps >= MAX_BACKTRACKS {
-            self.regex.is_match(text).ok()
-        } else if per_step.saturating_mul(text.len()) <= MAX_RESCANNED_TEXT.pow(2) {
-            compile(self.regex.as_str(), steps)
-                .and_then(|regex| regex.is_match(text))
-                .ok()
-        } else {
-            None
-        };
+        let is_affordable = self.size.saturating_mul(text.len().max(1)) <= MAX_PASS;
+        let found = is_affordable
+            .then(|| TimedText::search(text, &self.regex))
+            .flatten();
         found.ok_or_else(|| {
             let (pattern, length) = (excerpt(&self.written), text.len());
             Fault::new(format_args!(
@@ -64,25 +56,25 @@ impl Pattern {
     }
 }
 
-/// How many of a pattern's parts need backtracking. Without any, it reads a text once.
-fn rescans(pattern: &Expr) -> usize {
-    let own = matches!(
-        pattern,
-        Expr::LookAround(..)
-            | Expr::AtomicGroup(_)
-            | Expr::Backref { .. }
-            | Expr::Conditional { .. }
-            | Expr::SubroutineCall(_)
-            | Expr::Absent(_)
-            | Expr::BacktrackingControlVerb(_)
-    );
-    usize::from(own) + pattern.children_iter().map(rescans).sum::<usize>()
+/// About how many characters a pattern has once its counted repeats are written out.
+fn size(pattern: &Expr) -> usize {
+    let parts = pattern
+        .children_iter()
+        .map(size)
+        .fold(0, usize::saturating_add);
+    match pattern {
+        Expr::Repeat { lo, hi, .. } => {
+            let copies = if *hi == usize::MAX { *lo } else { *hi };
+            parts.saturating_mul(copies.max(1))
+        }
+        _ => parts.max(1),
+    }
 }
 
-fn compile(pattern: &str, backtracks: usize) -> fancy_regex::Result<Regex> {
+fn compile(pattern: &str) -> fancy_regex::Result<Regex> {
     let mut builder = RegexBuilder::new(pattern);
     builder
-        .backtrack_limit(backtracks)
+        .backtrack_limit(MAX_BACKTRACKS)
         .delegate_size_limit(MAX_COMPILED)
         .build()
 }

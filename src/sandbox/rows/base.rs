@@ -1,5 +1,6 @@
 //! A template's rows, which every environment made from it shares.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -12,6 +13,9 @@ use super::{Cell, Fields, Layout, Row, Table, Transaction};
 /// Beyond this, a seed's rows are not of one table.
 const MAX_COLUMNS: usize = 256;
 
+/// Rows are stored in parts of about this size, so that neither we nor SQLite copy all at once.
+const PART_BYTES: usize = 1 << 20;
+
 pub struct Base {
     pub(super) tables: Vec<BaseTable>,
 }
@@ -23,12 +27,12 @@ pub(super) struct BaseTable {
     entries: Vec<(u64, u32, u32)>,
 }
 
-/// Tables and columns are stored by name, so that a service can gain either.
+/// Some rows of one table. Tables and columns are stored by name, so that a service can gain either.
 #[derive(Serialize, Deserialize)]
-struct StoredTable {
+struct Part<'a> {
     name: String,
     columns: Vec<String>,
-    rows: Vec<Vec<Cell>>,
+    rows: Vec<Cow<'a, [Cell]>>,
 }
 
 impl BaseTable {
@@ -126,37 +130,60 @@ impl Base {
         }
     }
 
-    pub fn encode(&self) -> anyhow::Result<Vec<u8>> {
-        let stored = self.tables.iter().map(|table| StoredTable {
-            name: table.layout.table.name.into(),
-            columns: table.layout.names().map(Into::into).collect(),
-            rows: table.rows.iter().map(|row| row.cells().into()).collect(),
-        });
-        Ok(postcard::to_stdvec(&stored.collect::<Vec<_>>())?)
+    /// The parts to store, of which each table has at least one.
+    pub fn encode(&self) -> anyhow::Result<Vec<Vec<u8>>> {
+        let mut parts = Vec::new();
+        for table in &self.tables {
+            let mut rest = &table.rows[..];
+            loop {
+                let mut bytes = 0;
+                let last = rest.iter().position(|row| {
+                    bytes += weight(row);
+                    bytes >= PART_BYTES
+                });
+                let rows;
+                (rows, rest) = rest.split_at(last.map_or(rest.len(), |last| last + 1));
+                let part = Part {
+                    name: table.layout.table.name.into(),
+                    columns: table.layout.names().map(Into::into).collect(),
+                    rows: rows.iter().map(|row| row.cells().into()).collect(),
+                };
+                parts.push(postcard::to_io(&part, Vec::with_capacity(bytes))?);
+                if rest.is_empty() {
+                    break;
+                }
+            }
+        }
+        Ok(parts)
     }
 
-    pub fn decode(tables: &[&'static Table], bytes: &[u8]) -> anyhow::Result<Self> {
-        let mut stored: Vec<StoredTable> = postcard::from_bytes(bytes)?;
-        let tables = tables.iter().copied().chain([&COUNTERS]).map(|table| {
-            let found = stored.iter().position(|stored| stored.name == table.name);
-            let (columns, rows) = found
-                .map(|at| stored.swap_remove(at))
-                .map_or_else(Default::default, |stored| (stored.columns, stored.rows));
-            let layout = Layout::new(table, columns.iter().map(String::as_str));
-            let places: Vec<_> = columns
-                .iter()
-                .filter_map(|name| layout.place(name))
-                .collect();
-            let rows = rows.into_iter().map(|stored| {
+    pub fn decode(
+        tables: &[&'static Table],
+        parts: impl Iterator<Item = anyhow::Result<Vec<u8>>>,
+    ) -> anyhow::Result<Self> {
+        let empty = |table| (Layout::new(table, std::iter::empty()), Vec::new());
+        let mut read = Vec::from_iter(tables.iter().copied().chain([&COUNTERS]).map(empty));
+        for part in parts {
+            let part: Part = postcard::from_bytes(&part?)?;
+            let Some((layout, rows)) = read.iter_mut().find(|it| it.0.table.name == part.name)
+            else {
+                continue;
+            };
+            if rows.is_empty() {
+                *layout = Layout::new(layout.table, part.columns.iter().map(String::as_str));
+            }
+            let places = Vec::from_iter(part.columns.iter().filter_map(|name| layout.place(name)));
+            rows.extend(part.rows.into_iter().map(|stored| {
                 let mut cells = layout.defaults();
-                for (&place, cell) in places.iter().zip(stored) {
+                for (&place, cell) in places.iter().zip(stored.into_owned()) {
                     cells[place] = cell;
                 }
                 Row::new(layout.clone(), cells)
-            });
-            let rows = rows.collect();
-            BaseTable::new(layout, rows)
-        });
+            }));
+        }
+        let tables = read
+            .into_iter()
+            .map(|(layout, rows)| BaseTable::new(layout, rows));
         Ok(Self {
             tables: tables.collect(),
         })
@@ -168,6 +195,14 @@ impl Base {
         layouts.filter(|layout| !layout.table.hidden)
     }
 
+    /// About how much memory it holds. It reads every row.
+    pub fn weight(&self) -> usize {
+        let of_table = |table: &BaseTable| {
+            size_of_val(&table.entries[..]) + table.rows.iter().map(weight).sum::<usize>()
+        };
+        self.tables.iter().map(of_table).sum()
+    }
+
     pub fn row_count(&self) -> usize {
         self.tables.iter().map(|table| table.rows.len()).sum()
     }
@@ -177,4 +212,10 @@ impl Base {
             .iter()
             .position(|own| own.layout.table.name == table)
     }
+}
+
+fn weight(row: &Row) -> usize {
+    /// A row's header, and its place in the table.
+    const BOOKKEEPING: usize = 64;
+    BOOKKEEPING + size_of_val(row.cells()) + row.cells().iter().map(Cell::weight).sum::<usize>()
 }

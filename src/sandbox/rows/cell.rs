@@ -4,11 +4,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SubsecRound, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Type;
+use crate::web::time;
 
 /// Cheap to clone: text, JSON and bytes are shared.
 ///
@@ -72,10 +73,10 @@ impl Cell {
             }
             (Type::Integer, Self::Text(text)) => Self::Integer(text.parse().ok()?),
             (Type::Float, Self::Integer(number)) => Self::Float(number as f64),
-            (Type::Timestamp, Self::Text(text)) => parse_timestamp(&text)?.into(),
+            (Type::Timestamp, Self::Text(text)) => time::parse(&text)?.into(),
             (Type::Date, Self::Text(text)) => match text.parse() {
                 Ok(date) => Self::Date(date),
-                Err(_) => Self::Date(parse_timestamp(&text)?.date_naive()),
+                Err(_) => Self::Date(time::parse(&text)?.date_naive()),
             },
             (Type::Date, Self::Timestamp(time)) => Self::Date(time.date_naive()),
             (Type::Bytes, Self::Text(text)) => Bytes::copy_from_slice(text.as_bytes()).into(),
@@ -100,7 +101,7 @@ impl Cell {
                 }
         }
         match self {
-            Self::Text(text) => text.len(),
+            Self::Text(text) => 2 * size_of::<usize>() + text.len(),
             Self::Json(json) => json_weight(json),
             Self::Bytes(bytes) => bytes.len(),
             _ => 0,
@@ -120,20 +121,6 @@ impl Hash for Cell {
             Self::Null | Self::Float(_) | Self::Json(_) | Self::Bytes(_) => {}
         }
     }
-}
-
-/// Reads a time with `Z`, with an offset or bare (UTC), or a date as its midnight.
-pub fn parse_timestamp(text: &str) -> Option<DateTime<Utc>> {
-    let bare = |format| NaiveDateTime::parse_from_str(text, format).ok();
-    let time = match text.parse::<DateTime<Utc>>() {
-        Ok(time) => time,
-        Err(_) => bare("%Y-%m-%dT%H:%M:%S%.f")
-            .or_else(|| bare("%Y-%m-%d %H:%M:%S%.f"))
-            .or_else(|| bare("%Y-%m-%dT%H:%M"))
-            .or_else(|| text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0))?
-            .and_utc(),
-    };
-    (0..=9999).contains(&time.year()).then_some(time)
 }
 
 macro_rules! cell_from {

@@ -1,6 +1,6 @@
 //! The columns of one table in one template.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
@@ -11,9 +11,26 @@ use super::{Cell, Fields, Row, Table, Type, WriteError};
 pub struct Layout {
     pub table: &'static Table,
     /// The declared columns, then the seed's others, each with its type and default.
-    columns: IndexMap<Box<str>, (Type, Cell)>,
+    columns: IndexMap<Box<str>, (Type, Cell), BuildHasherDefault<NameHasher>>,
     /// The columns of each index. The first is the primary key.
     pub(super) indexes: Vec<Vec<usize>>,
+}
+
+/// A scan finds a column by its name in every row, so this must cost less than reading the cell.
+/// The names are the service's or the operator's, never chosen to collide.
+#[derive(Default)]
+struct NameHasher(u64);
+
+impl Hasher for NameHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.0 = self.0.rotate_left(7) ^ u64::from(byte);
+        }
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26)
+    }
 }
 
 impl Layout {
@@ -22,7 +39,7 @@ impl Layout {
         others: impl Iterator<Item = &'a str>,
     ) -> Arc<Self> {
         let declared = table.columns.iter();
-        let mut columns: IndexMap<Box<str>, _> = declared
+        let mut columns: IndexMap<Box<str>, _, _> = declared
             .map(|column| (column.name.into(), (column.kind, column.initial())))
             .collect();
         for name in others {
@@ -104,7 +121,6 @@ impl Layout {
 
 /// An index holds hashes, not values, so whoever reads one compares each row that it gives.
 pub(super) fn hash<'a>(cells: impl Iterator<Item = &'a Cell>) -> u64 {
-    use std::hash::{Hash, Hasher, RandomState};
     static STATE: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let mut hasher = STATE.build_hasher();
     cells.for_each(|cell| cell.hash(&mut hasher));

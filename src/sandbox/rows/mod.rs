@@ -16,7 +16,7 @@ mod tests;
 mod transaction;
 
 pub use base::Base;
-pub use cell::{Cell, parse_timestamp};
+pub use cell::Cell;
 pub use diff::{Diff, Entry, Update};
 pub use layout::Layout;
 pub use overlay::Overlay;

@@ -159,7 +159,9 @@ impl Overlay {
                     .collect()
             }),
         });
-        Ok(postcard::to_stdvec(&stored.collect::<Vec<_>>())?)
+        // Growing would copy an upload once more.
+        let room = Vec::with_capacity(self.log[position..].iter().map(Change::weight).sum());
+        Ok(postcard::to_io(&stored.collect::<Vec<_>>(), room)?)
     }
 
     pub fn replay(&mut self, base: &Base, bytes: &[u8]) -> anyhow::Result<()> {

@@ -144,7 +144,8 @@ fn counters_last_but_never_show() {
     let (base, mut overlay) = (base(), Overlay::default());
     let mut tx = Transaction::begin(&base, &mut overlay, ROOMY);
     assert_eq!([tx.next_number("n", 5), tx.next_number("n", 0)], [5, 6]);
-    let frozen = Base::decode(&[&ITEMS], &Base::freeze(&tx).encode().unwrap()).unwrap();
+    let parts = Base::freeze(&tx).encode().unwrap();
+    let frozen = Base::decode(&[&ITEMS], parts.into_iter().map(Ok)).unwrap();
     tx.commit(|_, _| Ok(())).unwrap();
     assert_eq!(json!(Diff::since(&overlay, 0)), json!(Diff::default()));
     assert_eq!(

@@ -34,10 +34,12 @@ impl Request {
         segments.map(path::decode).collect()
     }
 
-    /// The first value of a query parameter.
+    /// The first value of a query parameter, unless it is empty.
     pub fn param(&self, name: &str) -> Option<&str> {
         let found = self.query.iter().find(|(key, _)| key == name);
-        found.map(|(_, value)| value.as_str())
+        found
+            .map(|(_, value)| value.as_str())
+            .filter(|value| !value.is_empty())
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

@@ -286,6 +286,8 @@ async fn a_long_text_is_refused_only_to_a_regex_that_would_read_it_again_and_aga
     say(&env, &"a ".repeat(400_000)).await;
     for (regex, status) in [
         (r"(?i)\b\w.*\d$", "completed"),
+        (r"(?=.*a)\w", "completed"),
+        (r"[a ]*a[a ]{2000}\d", "error"),
         (r"(?=.*\d)\w", "error"),
         (r"(\w)\s\1.*\d", "error"),
         (r"(?>\w.*)\d", "error"),

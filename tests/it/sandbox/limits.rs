@@ -7,12 +7,59 @@ use crate::support::*;
 
 /// Sets what every owner is counted as holding, which would take too long to make.
 async fn pretend(sandbox: &mut Sandbox, column: &str, amount: i64) {
+    edit(sandbox, &format!("UPDATE usage SET {column} = {amount}")).await;
+}
+
+async fn edit(sandbox: &mut Sandbox, sql: &str) {
     sandbox.node.kill();
     let db = rusqlite::Connection::open(sandbox.state_file("sandbox.db")).unwrap();
-    db.execute(&format!("UPDATE usage SET {column} = ?"), [amount])
-        .unwrap();
+    db.execute_batch(sql).unwrap();
     drop(db);
     sandbox.node.restart().await;
+}
+
+async fn add_suite(sandbox: &Sandbox, prompt: &str) -> Reply {
+    let test = json!({
+        "name": "test", "prompt": prompt, "type": "actionEval", "environmentTemplate": "slack_base",
+        "expected_output": wants_message("hi"),
+    });
+    sandbox
+        .post(
+            "/testSuites",
+            json!({"name": "suite", "description": "", "tests": [test]}),
+        )
+        .await
+}
+
+#[tokio::test]
+async fn an_owner_has_so_many_tests_and_pays_for_each_of_their_bytes() {
+    let mut sandbox = Sandbox::start().await;
+    sandbox.get("/templates").await.assert_status(200);
+    pretend(&mut sandbox, "bytes", (4 << 30) - 3000).await;
+    // SQLite's `length` stops at a NUL.
+    let prompt = "\0".repeat(2000);
+    add_suite(&sandbox, &prompt).await.assert_status(201);
+    refusal(&add_suite(&sandbox, &prompt).await, 429, "limit_exceeded");
+
+    let copies = "WITH RECURSIVE n(i) AS (SELECT count(*) + 1 FROM tests UNION ALL SELECT i + 1 FROM n WHERE i < 99999)
+        INSERT INTO tests SELECT NULL, i, suite, template, owner, '', '', NULL, 0, '', ''
+        FROM (SELECT * FROM tests LIMIT 1), n";
+    edit(&mut sandbox, copies).await;
+    add_suite(&sandbox, "").await.assert_status(201);
+    let said = refusal(&add_suite(&sandbox, "").await, 429, "limit_exceeded");
+    assert!(said.contains("100000 tests"), "{said}");
+}
+
+#[tokio::test]
+async fn the_newest_two_hundred_results_are_listed() {
+    let sandbox = Sandbox::start().await;
+    let mut env = sandbox.environment("slack_base").await;
+    for _ in 0..200 {
+        env.restart_run().await;
+    }
+    let results = sandbox.get("/results").await.json()["results"].take();
+    assert_eq!(results.as_array().unwrap().len(), 200);
+    assert_eq!(results[0]["runId"], env.run);
 }
 
 #[tokio::test]

@@ -205,3 +205,36 @@ async fn the_list_of_results_is_each_owners_own_and_all_the_operators() {
     assert_eq!(listed(&host).await, all);
     assert_eq!(listed(&guest).await, all[..2]);
 }
+
+#[tokio::test]
+async fn a_strangers_template_cannot_be_named_so_as_to_hide_another() {
+    let (host, guest) = Sandbox::with_guest().await;
+    for (maker, name) in [
+        (&host, "mine"),
+        (&guest, "slack:slack_default"),
+        (&guest, "slack_mine"),
+    ] {
+        let env = maker.environment("slack_base").await;
+        let template = json!({"environmentId": env.id, "service": "slack", "name": name, "visibility": "public"});
+        maker
+            .post("/templates/from-environment", template)
+            .await
+            .assert_status(200);
+    }
+    let suite = host
+        .post("/testSuites", json!({"name": "suite", "description": ""}))
+        .await
+        .json();
+    let route = format!("/testSuites/{}/tests", suite["id"].as_str().unwrap());
+    for (reference, found) in [
+        ("slack:slack_default", "slack_default"),
+        ("slack_mine", "slack_mine"),
+    ] {
+        let test = json!({
+            "name": "test", "prompt": "", "type": "actionEval", "environmentTemplate": reference,
+            "expected_output": wants_message("hi"),
+        });
+        let added = host.post(&route, json!({"tests": [test]})).await.json();
+        assert_eq!(added["tests"][0]["seed_template"], found);
+    }
+}

@@ -2,14 +2,13 @@
 
 use std::ops::Deref;
 
-use chrono::{DateTime, Utc};
 use http::StatusCode;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::error::{Error, Result};
-use crate::sandbox::rows::{Cell, Fields, Row, Table, Transaction, parse_timestamp};
+use crate::sandbox::rows::{Cell, Fields, Row, Table, Transaction};
 use crate::sandbox::service::{Request, Response};
 use crate::web;
 
@@ -33,7 +32,7 @@ impl<'a> Call<'a, '_> {
 
     /// A query parameter that is not empty.
     pub fn param(&self, name: &str) -> Option<&'a str> {
-        self.request.param(name).filter(|value| !value.is_empty())
+        self.request.param(name)
     }
 
     /// The items of a comma-separated query parameter.
@@ -194,21 +193,6 @@ impl Deref for Id {
 #[derive(Deserialize)]
 pub struct Reference {
     pub id: Id,
-}
-
-pub struct Time(pub DateTime<Utc>);
-
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let time = parse_timestamp(&String::deserialize(from)?).map(Self);
-        time.ok_or_else(|| D::Error::custom("a time must be in the form of RFC 3339"))
-    }
-}
-
-impl From<Time> for Cell {
-    fn from(time: Time) -> Self {
-        time.0.into()
-    }
 }
 
 /// The stored form of a word from a closed list.

@@ -5,13 +5,14 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{Call, Id, Time, USUAL, nullable, word};
+use super::call::{Call, Id, USUAL, nullable, word};
 use super::error::{Error, Result};
 use super::item::{Item, ItemReference, Kind};
 use super::tables::{COLLABORATIONS, USERS};
 use super::{item_edit, view};
 use crate::sandbox::rows::{Fields, Row, fields};
 use crate::sandbox::service::Response;
+use crate::sandbox::time::Time;
 
 #[derive(Deserialize)]
 struct NewCollaboration {

@@ -9,13 +9,14 @@ use ring::digest;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::call::{self, Call, Reference, Time};
+use super::call::{self, Call, Reference};
 use super::error::{Error, Result};
 use super::item::{Item, Kind};
 use super::item_edit::{self, extension};
 use super::tables::{CONTENTS, FILES, VERSIONS};
 use crate::sandbox::rows::{Fields, Row, Transaction, fields};
 use crate::sandbox::service::{FormPart, Response};
+use crate::sandbox::time::Time;
 use crate::web::path;
 
 const UNKNOWN_TYPE: &str = "application/octet-stream";

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{Time, nullable};
+use super::call::nullable;
 use super::item::{Item, Kind};
 use super::view;
+use crate::sandbox::time::Time;
 
 #[derive(Deserialize)]
 pub struct LinkSettings {

@@ -44,67 +44,51 @@ pub static COLLECTIONS: Table = Table::new(
     ],
 );
 
-pub static FOLDERS: Table = Table::new(
-    "box_folders",
-    &["id"],
-    &[
-        Column::text("id"),
-        Column::text("type").default("folder"),
-        Column::text("name"),
-        Column::text("description"),
-        Column::integer("size").default("0"),
-        Column::text("item_status").default("active"),
-        Column::text("parent_id"),
-        Column::text("created_by_id"),
-        Column::text("modified_by_id"),
-        Column::text("owned_by_id"),
-        Column::text("etag"),
-        Column::text("sequence_id"),
-        Column::json("tags"),
-        Column::json("collections"),
-        Column::json("shared_link"),
-        Column::timestamp("created_at"),
-        Column::timestamp("modified_at"),
-        Column::timestamp("trashed_at"),
-        Column::timestamp("purged_at"),
-        Column::timestamp("content_created_at"),
-        Column::timestamp("content_modified_at"),
-    ],
-)
-.indexed(&["parent_id"]);
+/// The columns that files and folders share, and then a kind's own.
+macro_rules! item_columns {
+    ($kind:literal $(, $own:expr)* $(,)?) => {
+        &[
+            Column::text("id"),
+            Column::text("type").default($kind),
+            Column::text("name"),
+            Column::text("description"),
+            Column::integer("size").default("0"),
+            Column::text("item_status").default("active"),
+            Column::text("parent_id"),
+            Column::text("created_by_id"),
+            Column::text("modified_by_id"),
+            Column::text("owned_by_id"),
+            Column::text("etag"),
+            Column::text("sequence_id"),
+            Column::json("tags"),
+            Column::json("collections"),
+            Column::json("shared_link"),
+            Column::timestamp("created_at"),
+            Column::timestamp("modified_at"),
+            Column::timestamp("trashed_at"),
+            Column::timestamp("purged_at"),
+            Column::timestamp("content_created_at"),
+            Column::timestamp("content_modified_at"),
+            $($own),*
+        ]
+    };
+}
+
+pub static FOLDERS: Table =
+    Table::new("box_folders", &["id"], item_columns!("folder")).indexed(&["parent_id"]);
 
 pub static FILES: Table = Table::new(
     "box_files",
     &["id"],
-    &[
-        Column::text("id"),
-        Column::text("type").default("file"),
-        Column::text("name"),
-        Column::text("description"),
-        Column::integer("size").default("0"),
-        Column::text("item_status").default("active"),
-        Column::text("parent_id"),
-        Column::text("created_by_id"),
-        Column::text("modified_by_id"),
-        Column::text("owned_by_id"),
-        Column::text("etag"),
-        Column::text("sequence_id"),
-        Column::json("tags"),
-        Column::json("collections"),
-        Column::json("shared_link"),
-        Column::timestamp("created_at"),
-        Column::timestamp("modified_at"),
-        Column::timestamp("trashed_at"),
-        Column::timestamp("purged_at"),
-        Column::timestamp("content_created_at"),
-        Column::timestamp("content_modified_at"),
+    item_columns!(
+        "file",
         Column::text("sha_1"),
         Column::text("file_version_id"),
         Column::text("version_number"),
         Column::integer("comment_count").default("0"),
         Column::text("extension"),
         Column::json("lock"),
-    ],
+    ),
 )
 .indexed(&["parent_id"]);
 

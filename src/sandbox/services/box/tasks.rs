@@ -4,13 +4,14 @@ use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{Call, Id, Time, USUAL, nullable, word};
+use super::call::{Call, Id, USUAL, nullable, word};
 use super::error::{Error, Result};
 use super::item::{Item, Kind};
 use super::tables::TASKS;
 use super::view;
 use crate::sandbox::rows::{Fields, Row, fields};
 use crate::sandbox::service::Response;
+use crate::sandbox::time::Time;
 
 #[derive(Deserialize)]
 struct Settings {

@@ -11,6 +11,7 @@ use super::role::Role;
 use super::tables::{CALENDARS, ENTRIES, RULES, USERS};
 use crate::sandbox::rows::{Fields, Row, Table, Transaction, fields};
 use crate::sandbox::service::{Budget, Request};
+use crate::web::json::check_size;
 
 pub type Body = Map<String, Value>;
 
@@ -43,6 +44,7 @@ impl<'a, 't> Call<'a, 't> {
 
     pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
         let body = self.request.body.trim_ascii();
+        check_size(body).map_err(|it| Error::new(it.status, "invalid", it.message))?;
         let mut json =
             serde_json::Deserializer::from_slice(if body.is_empty() { b"{}" } else { body });
         let invalid = |error: &dyn std::fmt::Display| {
@@ -55,7 +57,7 @@ impl<'a, 't> Call<'a, 't> {
 
     /// A query parameter, unless it is empty.
     pub fn param(&self, name: &str) -> Option<&'a str> {
-        self.request.param(name).filter(|value| !value.is_empty())
+        self.request.param(name)
     }
 
     pub fn flag(&self, name: &str) -> Result<bool> {

@@ -4,7 +4,7 @@ use chrono::Utc;
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 
-use super::error::{Error, Result, ensure};
+use super::error::{Error, Result, ensure, within};
 use super::page::Page;
 use super::tables::{CHANNELS, MEMBERS};
 use super::{Call, members, merged, ts, users};
@@ -189,7 +189,12 @@ fn free_name<'a>(call: &Call<'a, '_>, own: Option<&Channel>) -> Result<&'a str> 
     let name = call.arguments.required("name")?;
     let allowed = |letter: char| letter.is_lowercase() || matches!(letter, '0'..='9' | '-' | '_');
     ensure(!name.is_empty(), "invalid_name_required")?;
-    ensure(name.chars().count() <= MAX_NAME, "invalid_name_maxlength")?;
+    within(
+        name.chars().count(),
+        MAX_NAME,
+        "characters",
+        "invalid_name_maxlength",
+    )?;
     ensure(name.chars().all(allowed), "invalid_name_specials")?;
     let mut holders = call.tx.matching(&CHANNELS, "channel_name", name);
     let own = own.map(Channel::id);

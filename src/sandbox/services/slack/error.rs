@@ -41,6 +41,12 @@ impl From<&str> for Error {
     }
 }
 
+/// Fails with `code`, and names the limit, if `count` is over it.
+pub fn within(count: usize, most: usize, what: &str, code: &str) -> Result<()> {
+    let refusal = || Error::new(code).because(format!("at most {most} {what} are allowed"));
+    (count <= most).then_some(()).ok_or_else(refusal)
+}
+
 /// Fails with `code` unless `condition` holds.
 pub fn ensure(condition: bool, code: &str) -> Result<()> {
     condition.then_some(()).ok_or_else(|| Error::new(code))

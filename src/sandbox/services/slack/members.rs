@@ -6,7 +6,7 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 use super::channels::{Channel, Kind};
-use super::error::{Error, Result, ensure};
+use super::error::{Error, Result, ensure, within};
 use super::page::Page;
 use super::tables::{MEMBERS, USERS};
 use super::{Call, merged, users};
@@ -50,7 +50,7 @@ pub fn invite(call: &mut Call) -> Result<Value> {
     let invited = call.arguments.list("users")?;
     let force = call.arguments.flag("force")?;
     ensure(!invited.is_empty(), "no_user")?;
-    ensure(invited.len() <= MAX_INVITED, "too_many_users")?;
+    within(invited.len(), MAX_INVITED, "users", "too_many_users")?;
 
     let mut faults = Vec::new();
     for &user in &invited {
@@ -117,7 +117,7 @@ pub struct Party(BTreeSet<String>);
 impl Party {
     pub fn of(call: &Call, named: &[&str]) -> Result<Self> {
         let others = named.iter().filter(|&&user| user != call.actor);
-        ensure(others.clone().count() <= MAX_GROUP, "too_many_users")?;
+        within(others.clone().count(), MAX_GROUP, "users", "too_many_users")?;
         let others = others.map(|&user| users::find(call.tx, user).map(|_| user.to_owned()));
         Ok(Self(others.collect::<Result<_>>()?))
     }

@@ -101,10 +101,10 @@ fn matches<'a>(call: &Call, query: &Query, channels: &'a [Channel]) -> Vec<Match
     let mut matches = Vec::new();
     for channel in channels {
         for message in call.tx.matching(&MESSAGES, "channel_id", channel.id()) {
-            let ts = Ts::of(&message);
-            if (since..until).contains(&ts)
-                && (query.authors.is_empty() || authors.contains(message.str("user_id")))
+            if (query.authors.is_empty() || authors.contains(message.str("user_id")))
                 && let Some(score) = query.score(message.str("message_text"))
+                && let ts = Ts::of(&message)
+                && (since..until).contains(&ts)
             {
                 matches.push(Match {
                     channel,
