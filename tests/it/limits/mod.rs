@@ -2,8 +2,14 @@
 
 mod bridge;
 mod cli;
+#[cfg(any(feature = "sandbox", feature = "terminals"))]
+mod ladder;
 #[cfg(feature = "platform")]
 mod platform;
+#[cfg(feature = "sandbox")]
+mod sandbox;
+#[cfg(feature = "terminals")]
+mod terminals;
 
 use crate::support::{MemoryCap, Node, Spec};
 
