@@ -35,9 +35,14 @@ impl Pattern {
         }
         let translated = translate(written).map_err(|reason| refuse(&reason))?;
         let tree = Expr::parse_tree(&translated).map_err(|error| refuse(&error))?;
+        // No text could afford it, and the engine's own sums would overflow.
+        let size = size(&tree.expr, &mut Vec::new());
+        if size > MAX_PASS {
+            return Err(refuse(&"it repeats too much"));
+        }
         Ok(Self {
             regex: compile(&translated).map_err(|error| refuse(&error))?,
-            size: size(&tree.expr),
+            size,
             written: written.into(),
         })
     }
@@ -56,13 +61,23 @@ impl Pattern {
     }
 }
 
-/// About how many characters a pattern has once its counted repeats are written out.
-fn size(pattern: &Expr) -> usize {
+/// About how many characters a pattern has once its counted repeats and its references are written
+/// out. `groups` gathers the sizes of its groups.
+fn size(pattern: &Expr, groups: &mut Vec<usize>) -> usize {
+    let own = groups.len();
+    groups.extend(matches!(pattern, Expr::Group(_)).then_some(1));
     let parts = pattern
         .children_iter()
-        .map(size)
+        .map(|part| size(part, groups))
         .fold(0, usize::saturating_add);
     match pattern {
+        Expr::Group(_) => {
+            groups[own] = parts.max(1);
+            groups[own]
+        }
+        Expr::Backref { group, .. } => *groups.get(group.wrapping_sub(1)).unwrap_or(&1),
+        // Python has none, and it may stand for a group that holds it.
+        Expr::SubroutineCall(_) => usize::MAX,
         Expr::Repeat { lo, hi, .. } => {
             let copies = if *hi == usize::MAX { *lo } else { *hi };
             parts.saturating_mul(copies.max(1))
