@@ -344,7 +344,9 @@ mod tests {
             trial.run(rate, round_trip);
             let (used, queue) = trial.run(rate, round_trip);
             let outcome = format!("{megabits} Mbit/s, {millis} ms: {used:.2}, {queue:?}");
-            assert!(used > 0.85 && queue < round_trip, "{outcome}");
+            // Twice the queue that is wanted is put up with, and a piece or two are being sent.
+            let longest = round_trip / 2 + 10 * TICK;
+            assert!(used > 0.85 && queue < longest, "{outcome}");
         }
     }
 }
