@@ -18,7 +18,9 @@ pub struct Holder {
 
 /// Tells strangers from the peers that this node knows, for parts that exist before the bridge does.
 #[derive(Clone, Default)]
-pub struct Acquaintances(Arc<OnceLock<Box<dyn Fn(PeerId) -> bool + Send + Sync>>>);
+pub struct Acquaintances(Arc<OnceLock<Box<Knows>>>);
+
+type Knows = dyn Fn(PeerId) -> bool + Send + Sync;
 
 impl Acquaintances {
     pub fn define(&self, knows: impl Fn(PeerId) -> bool + Send + Sync + 'static) {

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use super::*;
 
-async fn repeat(count: usize, act: impl AsyncFn(usize)) {
-    let acts = stream::iter(0..count).map(|number| act(number));
+async fn repeat<F: Future>(count: usize, act: impl Fn(usize) -> F) {
+    let acts = stream::iter(0..count).map(act);
     acts.buffer_unordered(64).count().await;
 }
 
