@@ -1,6 +1,6 @@
 //! The figures in `docs/scale.md`.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rand::rngs::StdRng;
@@ -54,12 +54,20 @@ fn take_sent(net: &mut Network) -> Vec<usize> {
         .collect()
 }
 
-/// Has random hosts find random keys. Returns how many links each search's lookups crossed.
-fn look_up(net: &mut Network) -> Vec<usize> {
+/// Has random hosts find random keys. Returns how many links each search's lookups crossed, and
+/// the bytes that each host sent for all the searches.
+fn look_up(net: &mut Network) -> (Vec<usize>, Vec<usize>) {
     let crossed = Rc::new(Cell::new(0));
-    let count = crossed.clone();
-    net.tap = Box::new(move |_, _, frame| {
+    let sent = Rc::new(RefCell::new(vec![0; net.hosts.len()]));
+    let (count, bytes) = (crossed.clone(), sent.clone());
+    net.tap = Box::new(move |from, _, frame| {
         count.set(count.get() + usize::from(matches!(frame, Frame::Lookup(_))));
+        if matches!(
+            frame,
+            Frame::Lookup(_) | Frame::Routed(_) | Frame::KeepAlive
+        ) {
+            bytes.borrow_mut()[from] += frame.encode().len();
+        }
         true
     });
     let search = |_| {
@@ -73,7 +81,9 @@ fn look_up(net: &mut Network) -> Vec<usize> {
         assert_eq!(found, Some(key), "from {from} to {to}");
         crossed.take()
     };
-    (0..LOOKUPS).map(search).collect()
+    let crossings = (0..LOOKUPS).map(search).collect();
+    net.tap = Box::new(|_, _, _| true);
+    (crossings, sent.take())
 }
 
 /// How many hosts lie at or below each one.
@@ -97,17 +107,20 @@ fn measure(shape: Shape, hosts: usize) -> [String; 3] {
     }
     let (took, mut net) = (world.net.now - start, world.net);
     net.run(secs(10) - took);
-    let converging = spread(take_sent(&mut net), 1e3);
-    let links_crossed = spread(look_up(&mut net), 1.0);
-    let lookup_bytes = take_sent(&mut net);
+    let (crossings, lookup_bytes) = look_up(&mut net);
+    let links_crossed = spread(crossings, 1.0);
+    // Stale bits leave the filters at one hop a second, which goes on during the searches.
+    let sent = take_sent(&mut net).into_iter().zip(&lookup_bytes);
+    let converging = spread(sent.map(|(all, lookups)| all - lookups), 1e3);
     let all_bytes = lookup_bytes.iter().sum::<usize>() / LOOKUPS;
     let lookup_bytes = spread(lookup_bytes, LOOKUPS as f64);
     net.run(secs(400));
     take_sent(&mut net);
     net.run(secs(IDLE_SECS));
     let idle = spread(take_sent(&mut net), IDLE_SECS as f64);
+    let seconds = took.as_secs_f64();
     let traffic = format!(
-        "{took:.2?} | {converging} | {idle} | {links_crossed} | {all_bytes} | {lookup_bytes}"
+        "{seconds:.2} s | {converging} | {idle} | {links_crossed} | {all_bytes} | {lookup_bytes}"
     );
 
     // A leaf's parent sends it a filter of all the other keys.
