@@ -9,7 +9,7 @@
 //! | `stock` | `YGGDRASIL_BIN`: Yggdrasil 0.5.12 |
 //! | `soak::links` | the same, and six minutes |
 //! | `privileged` | the same, root, `ip`, `curl`, `ping`, `iperf3` and libfaketime |
-//! | `disk` | root and `mount` |
+//! | `disk` | root, `mount`, and for one test `AXL_BIN` |
 //! | `faults` | `YGGDRASIL_BIN`, root, `ip` and `/dev/net/tun` |
 //! | `sdk` | Python 3.11 and Node 20; `scripts/test-sdks` installs the SDKs and runs it |
 //! | `sandbox` (some) | Python 3.11; `scripts/test-sandbox` installs the clients and runs them |

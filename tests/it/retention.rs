@@ -57,3 +57,38 @@ async fn a_closed_terminal_is_forgotten_unless_its_worktree_is_still_there() {
         .assert_status(404);
     assert_eq!(deck.get_json(&at(&lasting, "")).await["running"], true);
 }
+
+#[cfg(feature = "terminals")]
+#[tokio::test]
+async fn a_terminal_keeps_its_newest_ten_thousand_turns() {
+    use serde_json::json;
+
+    use crate::terminals::deck::*;
+
+    let mut deck = Deck::start().await;
+    let shell = deck.open(json!({})).await;
+    let (first, second) = (
+        deck.prompt(&shell, "true").await,
+        deck.prompt(&shell, "true").await,
+    );
+    deck.close(&shell).await;
+    // Sending the turns in between would take too long.
+    deck.kill();
+    let file = deck.dir().join(format!("state/{}/terminals.db", deck.id));
+    let skip =
+        r#"UPDATE sessions SET record = replace(record, '"last_serial":2', '"last_serial":10000')"#;
+    rusqlite::Connection::open(file)
+        .unwrap()
+        .execute(skip, [])
+        .unwrap();
+    deck.restart().await;
+    let reopen = format!("/api/closed/{}/reopen", text(&shell["session_id"]));
+    deck.call(&reopen, json!({})).await;
+    deck.prompt(&shell, "true").await;
+    for (sent, status) in [(first, 404), (second, 200)] {
+        let path = at(&shell, &format!("/turns/{}", text(&sent["turn_id"])));
+        crate::support::Fetch::fetch(deck.get(&path))
+            .await
+            .assert_status(status);
+    }
+}

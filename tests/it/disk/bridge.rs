@@ -71,6 +71,22 @@ async fn a_node_that_fills_its_own_disk_can_empty_it() {
 }
 
 #[tokio::test]
+#[ignore = "needs root and AXL_BIN"]
+async fn a_message_from_axl_waits_for_room() {
+    let disk = Disk::new();
+    let [near, mut far] = line([axl(), disk.under(sapwood())]).await;
+    near.deliver(&far, "before").await;
+    disk.fill();
+    until_refused(async |_| far.try_send_on("own", far.id, "filler").await).await;
+    near.send(far.id, "patient").await;
+    far.get("/recv?wait=2").fetch().await.assert_status(204);
+    disk.clear();
+    assert_eq!(far.recv().await.body, "patient");
+    far.kill();
+    disk.assert_sound(&far);
+}
+
+#[tokio::test]
 #[ignore = "needs root"]
 async fn settings_stay_as_they_were_acknowledged() {
     let disk = Disk::new();
