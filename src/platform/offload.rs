@@ -16,6 +16,8 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::{Notify, Semaphore};
+use tokio::task::JoinError;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::web::trace;
 
@@ -100,10 +102,12 @@ where
             true => Poll::Ready(None),
             false => work.as_mut().poll(cx).map(Some),
         });
-        match while_light.await {
-            Some(output) => output,
-            None => elsewhere(work, load).await,
+        if let Some(output) = while_light.await {
+            return output;
         }
+        // In a task of its own. Whoever polls this may need a turn to do so, and would wait for
+        // ever for one that has been granted here.
+        joined(AbortOnDropHandle::new(tokio::spawn(elsewhere(work, load))).await).await
     }
 }
 
@@ -131,14 +135,20 @@ async fn elsewhere<T: Send + 'static>(
                 Poll::Pending => ControlFlow::Continue(work),
             }
         });
-        work = match polled.await.map_err(|error| error.try_into_panic()) {
-            Ok(ControlFlow::Break(output)) => return output,
-            Ok(ControlFlow::Continue(work)) => work,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down.
-            Err(Err(_)) => pending().await,
+        work = match joined(polled.await).await {
+            ControlFlow::Break(output) => return output,
+            ControlFlow::Continue(work) => work,
         };
         tally.woken.notified().await;
+    }
+}
+
+async fn joined<T>(outcome: Result<T, JoinError>) -> T {
+    match outcome.map_err(JoinError::try_into_panic) {
+        Ok(output) => output,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => pending().await,
     }
 }
 

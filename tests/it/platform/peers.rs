@@ -167,6 +167,26 @@ async fn on_its_own_node_a_delegation_has_its_owners_rights() {
 }
 
 #[tokio::test]
+async fn runs_with_large_prompts_delegate_side_by_side_on_their_own_node() {
+    let (node, helper) = (platform().start().await, Model::echo().await);
+    let user = User::operator(&node).await;
+    let agent = address(&node, &user.agent_on(&helper).await);
+    let call = json!({ "agent": agent, "message": "help" });
+    let model = Model::answering(move |request| match last_text(request) {
+        result if result.contains("echo: help") => Turn::text("done"),
+        _ => Turn::Calls(vec![("delegate_to_agent".into(), call.clone()); 16]),
+    });
+    let roomy = json!({ "contextTokens": 1_000_000 });
+    let model = model.await;
+    let (agent, prompt) = (user.agent_with(&model, roomy).await, "x".repeat(300_000));
+    let runs = (0..6).map(|_| user.run(&agent, &prompt));
+    for result in futures_util::future::join_all(runs).await {
+        assert_eq!(result["response"], "done");
+    }
+    assert_eq!(helper.requests().len(), 6 * 16);
+}
+
+#[tokio::test]
 async fn two_agents_cannot_delegate_to_each_other_for_ever() {
     let [a, b] = line([platform(), platform()]).await;
     // Each is told the other's address in its instructions.
