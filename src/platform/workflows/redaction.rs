@@ -1,7 +1,7 @@
 //! Keeping an author's credentials out of the workflow that others see and fork.
 //!
-//! Any value that a node passes on could be one, so all are hidden unless the node says otherwise.
-//! What is left to show, such as a prompt, is searched for whatever looks like one.
+//! Any value that can reach a tool could be one, so all are hidden unless their node says otherwise.
+//! The rest, without which a fork would decide differently, is searched for whatever looks like one.
 
 use std::sync::LazyLock;
 
@@ -69,7 +69,10 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
 pub fn definition(value: &mut Value) {
     for (name, field) in fields_of(value) {
         match (name.as_str(), field) {
-            ("nodes", Value::Array(nodes)) => nodes.iter_mut().for_each(node),
+            ("nodes", Value::Array(nodes)) => {
+                let has_calls = nodes.iter().any(may_call_a_tool);
+                nodes.iter_mut().for_each(|it| node(it, has_calls));
+            }
             ("edges", Value::Array(edges)) => {
                 let fields = edges.iter_mut().flat_map(fields_of);
                 fields.for_each(|(name, field)| frame(&OF_EDGE, name, field));
@@ -120,9 +123,19 @@ fn frame(structural: &[&str], name: &str, field: &mut Value) {
     }
 }
 
-fn node(node: &mut Value) {
-    let kind = node["type"].as_str().unwrap_or("tool").to_owned();
-    let place = match node["shareValues"] == true {
+fn kind_of(node: &Value) -> &str {
+    let written = node["type"].as_str().filter(|it| !it.is_empty());
+    written.unwrap_or("tool")
+}
+
+fn may_call_a_tool(node: &Value) -> bool {
+    let has = |name: &str| !node[name].is_null() || !node["config"][name].is_null();
+    matches!(kind_of(node), "tool" | "workflow") || has("toolId") || has("toolName")
+}
+
+fn node(node: &mut Value, has_calls: bool) {
+    let kind = kind_of(node).to_owned();
+    let place = match !has_calls || node["shareValues"] == true {
         true => Place::Shared,
         false => Place::Private,
     };
@@ -147,18 +160,25 @@ fn setting(kind: &str, name: &str, field: &mut Value, place: Place) {
         | ("transform", "mapping", _)
         | ("workflow", "workflowId" | "timeoutMs", _) => {}
         ("agent_processor" | "human_approval", "prompt", field) => walk(field, Place::Shared),
-        ("condition", "expression", Value::String(it)) if place == Place::Private => {
-            *it = QUOTED.replace_all(it, blank_literal).into_owned();
-        }
+        ("condition", "expression", Value::String(it)) => *it = expression(it),
         (_, _, field) => walk(field, place.within(name)),
     }
 }
 
-fn blank_literal(found: &regex_lite::Captures) -> String {
-    match &found[0] {
-        empty @ ("''" | "\"\"") => empty.to_owned(),
-        _ => format!("'{MASK}'"),
-    }
+/// Its literals reach no tool, so they are shown unless it names a credential or they look like one.
+fn expression(written: &str) -> String {
+    let is_break = |c: char| !c.is_alphanumeric() && c != '_';
+    let mut names = QUOTED.split(written).flat_map(|it| it.split(is_break));
+    let is_of_secret = names.any(is_secret);
+    let blank = |found: &regex_lite::Captures| {
+        let mut shown = found[0].to_owned();
+        text(&mut shown);
+        match shown.len() <= "''".len() || !is_of_secret && shown == found[0] {
+            true => shown,
+            false => format!("'{MASK}'"),
+        }
+    };
+    QUOTED.replace_all(written, blank).into_owned()
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -245,7 +245,8 @@ async fn others_see_no_value_under_any_name_unless_its_node_shares_it() {
             tool_node("a", "echo", parameters),
             {"id": "b", "toolName": "echo", "config": {"prompt": word, "mapping": {"a": word}}},
             {"id": "c", "type": "transform", "static": {"odd": word}, "editor": word},
-            {"id": "d", "type": "condition", "expression": format!("a !== '' && b === '{word}'")},
+            {"id": "d", "type": "condition", "expression": format!("a !== '' && token === '{word}'")},
+            {"id": "f", "type": "condition", "expression": format!("line1234 > 1000 || b === 'ok' || b === '{key}'")},
             {"id": "e", "type": "agent_processor", "prompt": format!("Log in with {key} now")},
         ]);
         json!({"nodes": nodes, "edges": [{"from": "a", "to": "b", "note": word}], "env": word})
@@ -262,6 +263,26 @@ async fn others_see_no_value_under_any_name_unless_its_node_shares_it() {
         );
     }
     assert_eq!(user.get(&path).await["definition"], written);
+}
+
+#[tokio::test]
+async fn a_fork_that_calls_no_tool_gives_what_its_original_gives() {
+    let (node, user) = author().await;
+    let other = User::operator(&node).await.admit("other").await;
+    let order = json!({"tier": "gold", "amount": 2500, "password": "hush"});
+    let definition = chain([
+        json!({"id": "a", "type": "transform", "mapping": {}, "static": order}),
+        json!({"id": "b", "type": "condition", "expression": "tier === 'gold' && amount > 1000"}),
+    ]);
+    let new = json!({"name": "Shared", "isPublic": true, "definition": definition});
+    let id = user.post(WORKFLOWS, new).await["workflowId"].take();
+    let path = format!("{WORKFLOWS}/{}/fork", text_of(&id));
+    let fork = other.post(&path, Value::Null).await["workflowId"].take();
+    let execution = other.execute(text_of(&fork), json!({})).await;
+    assert_eq!(
+        other.completed(&execution).await["outputData"],
+        json!({"result": true, "inputs": {"tier": "gold", "amount": 2500, "password": "****"}})
+    );
 }
 
 #[tokio::test]
