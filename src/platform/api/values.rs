@@ -14,6 +14,12 @@ pub fn check(json: &[u8]) -> Result<(), TooMany> {
     is_within.then_some(()).ok_or(TooMany)
 }
 
+/// For texts that are read together, such as the arguments of tool calls.
+pub fn check_all(texts: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<(), TooMany> {
+    let total: usize = texts.into_iter().map(|it| count(it.as_ref())).sum();
+    (total <= MAX_VALUES).then_some(()).ok_or(TooMany)
+}
+
 /// Counts the members of arrays and objects without reading them, up to one past the bound.
 pub fn count(json: &[u8]) -> usize {
     let (mut count, mut rest) = (0, json);

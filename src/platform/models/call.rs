@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::pieces::Pieces;
 use super::{Failure, Model, Prompt, Relay};
 use crate::platform::api::new_id;
+use crate::platform::api::values::{self, TooMany};
 use crate::platform::sessions::{Call, Message, Role};
 use crate::platform::usage::Usage;
 use crate::platform::{Platform, offload};
@@ -209,6 +210,7 @@ impl Model {
         };
         let content = end.captured_content.unwrap_or_default();
         let mut message = self.message(text, content, end.captured_stop_reason)?;
+        pieces.check().map_err(|excess| self.too_dense(excess))?;
         message.calls.extend(pieces.take_calls());
         let usage = end.captured_usage.or_else(|| pieces.usage());
         Ok((message, usage.unwrap_or_default()))
@@ -218,6 +220,10 @@ impl Model {
         self.failure(&format!(
             "sent nothing for {patience:?}: the operator can raise `model_timeout_secs`"
         ))
+    }
+
+    fn too_dense(&self, excess: TooMany) -> Failure {
+        self.failure(&format!("sent too much in its tool calls: {excess}"))
     }
 
     fn message(
@@ -251,7 +257,10 @@ impl Model {
         used: &chat::Usage,
         duration: Duration,
     ) -> Result<Answer, Failure> {
-        if message.calls.len() > MAX_CALLS || message.text.len() > MAX_ANSWER {
+        let arguments = Vec::from_iter(message.calls.iter().map(|call| call.input.to_string()));
+        let size = message.text.len() + arguments.iter().map(String::len).sum::<usize>();
+        values::check_all(arguments).map_err(|excess| self.too_dense(excess))?;
+        if message.calls.len() > MAX_CALLS || size > MAX_ANSWER {
             let cause = format!("sent more than {MAX_CALLS} tool calls or 8 MiB in one answer");
             return Err(self.failure(&cause));
         }

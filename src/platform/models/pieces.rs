@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::MAX_CALLS;
+use crate::platform::api::values::{self, TooMany};
 use crate::platform::sessions::Call;
 
 #[derive(Deserialize)]
@@ -79,6 +80,11 @@ impl Pieces {
             let pieces = choice.delta.and_then(|delta| delta.tool_calls);
             pieces.into_iter().flatten().for_each(|it| joined.add(it));
         }
+    }
+
+    /// Whether the arguments are safe to parse. They are strings to a count of the reply's values.
+    pub fn check(&self) -> Result<(), TooMany> {
+        values::check_all(self.0.lock().calls.iter().map(|call| &call.arguments))
     }
 
     pub fn take_calls(&self) -> Vec<Call> {

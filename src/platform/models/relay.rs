@@ -23,6 +23,7 @@ use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use url::Url;
 
+use super::pieces::Pieces;
 use crate::access::{Endpoint, Outbound, OutboundError};
 use crate::platform::Platform;
 use crate::platform::api::{Error, Result, values};
@@ -172,6 +173,7 @@ async fn pass_on(
         };
         let content = read.map_err(|problem| unread(problem.message))?;
         announce(&content, &caller).await.map_err(unread)?;
+        check_arguments(&content).map_err(unread)?;
         content.into()
     };
     let mut response = (reply.status, content).into_response();
@@ -190,6 +192,15 @@ async fn announce(json: &[u8], caller: &Load) -> Result<(), String> {
         offload::take_in(json.len()).await;
     }
     values::check(json).map_err(|excess| excess.to_string())
+}
+
+/// The library parses the arguments of all the calls in a whole reply.
+fn check_arguments(reply: &[u8]) -> Result<(), String> {
+    let pieces = Pieces::default();
+    if reply.len() > values::MAX_VALUES {
+        pieces.add(&String::from_utf8_lossy(reply));
+    }
+    pieces.check().map_err(|excess| excess.to_string())
 }
 
 /// The library copies an unfinished event for each piece of it, so it is given none. A failure

@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::platform::api::values::{self, MAX_VALUES, TooMany};
-use crate::platform::api::{Error, Result};
+use crate::platform::api::{Error, Result, values};
 use crate::platform::sessions::{Call, Message, Role};
 
 const MAX_MESSAGES: usize = 10_000;
@@ -54,13 +53,8 @@ pub fn read(sent: Vec<Sent>) -> Result<Vec<Message>> {
     }
     let calls = sent.iter().flat_map(|it| it.tool_calls.iter().flatten());
     let arguments = calls.filter_map(|call| call.function.arguments.as_str());
-    if arguments
-        .map(|it| values::count(it.as_bytes()))
-        .sum::<usize>()
-        > MAX_VALUES
-    {
-        return Err(Error::bad_request(format_args!("tool_calls: {TooMany}")));
-    }
+    values::check_all(arguments)
+        .map_err(|excess| Error::bad_request(format_args!("tool_calls: {excess}")))?;
     let mut messages: Vec<Message> = Vec::new();
     for (at, mut sent) in sent.into_iter().enumerate() {
         let answered = sent.tool_call_id.take().filter(|_| sent.role == Role::Tool);

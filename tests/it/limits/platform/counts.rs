@@ -94,6 +94,64 @@ async fn memories_in_one_reply() {
 }
 
 #[tokio::test]
+async fn more_agents_search_their_memories_than_a_node_keeps_indexes() {
+    let s = Scene::new().await;
+    let remember = async |agent: &str, content: &str| {
+        let memory = json!({ "agentId": agent, "content": content });
+        s.user.post("/v1/memory", memory).await;
+        let path = format!("/v1/memory/agents/{agent}/retrieve?q=fact");
+        let found = s.user.get(&path).await["data"].take();
+        let contents = found.as_array().unwrap().iter();
+        let mut contents = Vec::from_iter(contents.map(|it| text_of(&it["content"]).to_owned()));
+        contents.sort();
+        contents
+    };
+    remember(&s.agent, "fact one").await;
+    for at in 0..1024 {
+        let (agent, fact) = (s.user.agent_on(&s.model).await, format!("fact {at}"));
+        assert_eq!(remember(&agent, &fact).await, [fact.as_str()]);
+    }
+    assert_eq!(
+        remember(&s.agent, "fact two").await,
+        ["fact one", "fact two"]
+    );
+}
+
+#[tokio::test]
+async fn executions_of_a_workflow() {
+    let mut node = platform_on(None).start().await;
+    let user = User::operator(&node).await;
+    let workflow = user.workflow(chain([approval_node("ask")])).await;
+    let paused = user.execute(&workflow, json!({})).await;
+    let oldest = user.execute(&workflow, json!({})).await;
+    user.approve(&oldest).await;
+    user.completed(&oldest).await;
+
+    // Running as many would take minutes. The next is the 10,050th, and every 50th trims.
+    node.kill();
+    let copy = "
+        WITH RECURSIVE n (at) AS (SELECT 1 UNION ALL SELECT at + 1 FROM n WHERE at < 10047)
+        INSERT INTO executions (id, workflow_id, definition_id, details, ending, inputs)
+        SELECT id || at, workflow_id, definition_id, details, ending, inputs
+        FROM executions, n WHERE job_id IS NULL;
+        UPDATE workflows SET runs = 10049";
+    let file = node.dir().join(format!("state/{}/platform.db", node.id));
+    let db = rusqlite::Connection::open(file).unwrap();
+    db.execute_batch(copy).unwrap();
+    drop(db);
+    node.restart().await;
+
+    let user = user.reconnected();
+    user.get(&oldest).await;
+    user.execute(&workflow, json!({})).await;
+    user.refused(404, "GET", &oldest, Value::Null).await;
+    let last = format!("/v1/workflows/{workflow}/executions?offset=9999");
+    assert_eq!(user.get(&last).await.as_array().unwrap().len(), 2);
+    user.approve(&paused).await;
+    user.completed(&paused).await;
+}
+
+#[tokio::test]
 async fn a2a_tasks_of_a_caller() {
     let (s, gate) = (Scene::new().await, Gate::default());
     let send = async |id: String, text: String| {

@@ -32,6 +32,26 @@ async fn one_answer() {
 }
 
 #[tokio::test]
+async fn the_arguments_of_one_answer() {
+    let s = Scene::new().await;
+    let zeros = |count: usize| format!(r#"{{"a":[{}0]}}"#, "0,".repeat(count - 2));
+    let text = |size| json!({ "a": letters(size) }).to_string();
+    for (calls, arguments, limit) in [
+        (2, zeros(250_000), None),
+        (2, zeros(250_001), Some("500000 JSON values")),
+        (10, zeros(400_000), Some("500000 JSON values")),
+        (2, text(4 * MIB), Some("8 MiB")),
+    ] {
+        let turn = Turn::Calls(vec![("absent".into(), arguments.into()); calls]);
+        for path in [RUN, "/v1/agents/run/stream"] {
+            s.model.push(turn.clone());
+            let reply = s.user.call("POST", path, run_body(&s.agent, "hi")).await;
+            assert_names(&reply.text(), limit.unwrap_or(r#""response":"ok""#));
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_run_loads_no_more_of_earlier_turns_than_it_can_use() {
     let mut s = Scene::new().await;
     let long = Backend::fixed(letters(9 * MIB)).await;
