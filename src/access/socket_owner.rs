@@ -111,7 +111,8 @@ fn family() -> io::Result<HashSet<u32>> {
     let watchdogs = leaders.filter_map(|&(pid, ..)| Some((pid, watched_by(pid)?)));
     let (mut family, marks): (HashSet<_>, Vec<_>) = watchdogs.unzip();
     if !marks.is_empty() {
-        let is_marked = |pid: &u32| Mark::of(*pid).is_some_and(|mark| marks.contains(&mark));
+        let is_marked =
+            |&pid: &u32| Mark::of(pid).is_some_and(|mark| marks.contains(&mark)) && is_ours(pid);
         family.extend(processes.iter().map(|(pid, ..)| *pid).filter(is_marked));
     }
     family.insert(own);
@@ -128,15 +129,19 @@ fn family() -> io::Result<HashSet<u32>> {
     }
 }
 
-/// The mark that a process looks after, if it is a watchdog. Another account's does not count: its
-/// descriptors are hidden, which would put every caller in doubt.
+/// The mark that a process looks after, if it is a watchdog.
 fn watched_by(pid: u32) -> Option<Mark> {
-    let is_ours = |process: fs::Metadata| process.uid() == rustix::process::geteuid().as_raw();
     let words = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let mut words = words.split(|&byte| byte == 0).skip(3);
-    let is_watchdog = words.next()? == WATCHDOG_NAME.as_bytes()
-        && fs::metadata(format!("/proc/{pid}")).is_ok_and(is_ours);
+    let is_watchdog = words.next()? == WATCHDOG_NAME.as_bytes() && is_ours(pid);
     Mark::parse(str::from_utf8(words.next()?).ok()?).filter(|_| is_watchdog)
+}
+
+/// Anybody can take a watchdog's name or its mark. Another account's process must not count for
+/// that: its descriptors are hidden, which would put every caller in doubt.
+fn is_ours(pid: u32) -> bool {
+    let own = rustix::process::geteuid().as_raw();
+    fs::metadata(format!("/proc/{pid}")).is_ok_and(|process| process.uid() == own)
 }
 
 #[cfg(test)]

@@ -1,6 +1,9 @@
 //! Other accounts on the node's machine.
 
+use std::io::Read;
 use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 
 use crate::support::*;
 
@@ -20,26 +23,57 @@ async fn a_command_sends_nothing_to_another_account_on_the_nodes_port() {
     assert!(squatter.accept().is_err());
 }
 
+/// A shell that leads a group, and ends when it is dropped.
+struct Leader(Child);
+
+impl Leader {
+    const SCRIPT: &str = "echo; read _";
+
+    fn watchdog(account: u32, mark: &str) -> Self {
+        let words = ["-c", Self::SCRIPT, "sapwood-watchdog", mark];
+        Self::start(Command::new("sh").args(words).uid(account))
+    }
+
+    fn bearer(account: u32, mark: &str) -> Self {
+        let words = [&format!("--locks={mark}:"), "sh", "-c", Self::SCRIPT];
+        Self::start(Command::new("prlimit").args(words).uid(account))
+    }
+
+    fn start(command: &mut Command) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut shell = command.process_group(0).spawn().unwrap();
+        shell.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        Self(shell)
+    }
+
+    /// Whether a keyless caller in its group counts as the node's user.
+    async fn group_may_operate(&self, node: &Node) -> bool {
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--fail", "--noproxy", "*", &node.url("/grants")]);
+        let asked = run(curl.process_group(self.0.id() as i32)).await;
+        asked.status.success()
+    }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs root"]
-async fn another_accounts_watchdog_has_no_say_in_who_is_the_nodes_user() {
-    use std::os::unix::process::CommandExt;
+async fn another_accounts_watchdog_or_mark_has_no_say_in_who_is_the_nodes_user() {
     let node = sapwood().start().await;
-    for (account, is_refused) in [(0, true), (65534, false)] {
-        let mut watchdog = std::process::Command::new("sh");
-        watchdog
-            .args(["-c", "read _", "sapwood-watchdog"])
-            .uid(account)
-            .process_group(0);
-        let mut watchdog = watchdog
-            .stdin(std::process::Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut curl = std::process::Command::new("curl");
-        curl.args(["--silent", "--fail", &node.url("/grants")]);
-        let asked = run(curl.process_group(watchdog.id() as i32)).await;
-        drop(watchdog.stdin.take());
-        watchdog.wait().unwrap();
-        assert_eq!(!asked.status.success(), is_refused, "account {account}");
+    let mark = rand::random_range(1u64 << 48..1 << 62).to_string();
+    let _watching = Leader::watchdog(0, &mark);
+    for (account, may_operate) in [(0, false), (65534, true)] {
+        for (role, leader) in [
+            ("watchdog", Leader::watchdog(account, &mark)),
+            ("bearer", Leader::bearer(account, &mark)),
+        ] {
+            let found = leader.group_may_operate(&node).await;
+            assert_eq!(found, may_operate, "a {role} of account {account}");
+        }
     }
 }
