@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -33,6 +34,7 @@ pub struct Tenant {
     peer: PeerId,
     /// While we wait for the peer, when it begins to lag.
     due: Mutex<Option<Instant>>,
+    sheltered: AtomicBool,
     evicted: Notify,
 }
 
@@ -42,6 +44,7 @@ impl Tenant {
         Arc::new(Self {
             peer,
             due: Mutex::new(Some(Instant::now() + GRACE)),
+            sheltered: AtomicBool::new(false),
             evicted: Notify::new(),
         })
     }
@@ -54,6 +57,11 @@ impl Tenant {
     /// The next move is ours.
     pub fn serve(&self) {
         *self.due.lock() = None;
+    }
+
+    /// While sheltered, it gives way only if it lags.
+    pub fn shelter(&self, sheltered: bool) {
+        self.sheltered.store(sheltered, Ordering::Relaxed);
     }
 
     pub fn received(&self, bytes: usize) {
@@ -108,12 +116,12 @@ impl Room {
         })))
     }
 
-    /// Never fails for a peer that holds nothing, or stays within its share.
+    /// Fails for a peer that holds nothing, or stays within its share, only if others are sheltered.
     pub fn take(&self, tenant: &Arc<Tenant>, amount: usize) -> Option<Lease> {
         self.lease(tenant, amount, Claim::Share)
     }
 
-    /// Takes only what is free, or held by laggards.
+    /// Takes only what is free, or held by laggards, and leaves a quarter to other peers.
     pub fn take_spare(&self, tenant: &Arc<Tenant>, amount: usize) -> Option<Lease> {
         self.lease(tenant, amount, Claim::Laggards)
     }
@@ -155,6 +163,10 @@ impl Drop for Lease {
 
 impl Ledger {
     fn charge(&mut self, peer: PeerId, amount: usize, claim: Claim) -> Option<()> {
+        let most = self.capacity - self.capacity / 4;
+        if claim == Claim::Laggards && amount > 0 && self.held(peer) + amount > most {
+            return None;
+        }
         while self.used + amount > self.capacity {
             let number = self.who_gives_way(peer, amount, claim)?;
             self.end(number)?.evict();
@@ -162,6 +174,10 @@ impl Ledger {
         self.used += amount;
         *self.by_peer.entry(peer).or_default() += amount;
         Some(())
+    }
+
+    fn held(&self, peer: PeerId) -> usize {
+        self.by_peer.get(&peer).copied().unwrap_or(0)
     }
 
     fn end(&mut self, number: u64) -> Option<Arc<Tenant>> {
@@ -181,6 +197,7 @@ impl Ledger {
         self.cursor = (self.cursor + CANDIDATES).checked_rem(count)?;
         let candidates = (self.cursor..self.cursor + CANDIDATES.min(count))
             .filter_map(|index| self.leases.get_index(index % count))
+            .filter(|(_, (_, amount))| *amount > 0)
             .map(|(number, (tenant, _))| (*number, tenant));
 
         let dues =
@@ -188,7 +205,7 @@ impl Ledger {
         if let Some((_, laggard)) = dues.min().filter(|(due, _)| *due < Instant::now()) {
             return Some(laggard);
         }
-        let held = |peer| self.by_peer.get(&peer).copied().unwrap_or(0);
+        let held = |peer| self.held(peer);
         let share = self.capacity / SHARES;
         if claim == Claim::Laggards || held(peer) > 0 && held(peer) + amount > share {
             return None;
@@ -199,7 +216,8 @@ impl Ledger {
             let excess = Some((held(tenant.peer), number)).filter(|(held, _)| *held > share);
             (excess, tenant.peer != peer, Reverse(number))
         };
-        candidates.max_by_key(rank).map(|(number, _)| number)
+        let exposed = candidates.filter(|(_, it)| !it.sheltered.load(Ordering::Relaxed));
+        exposed.max_by_key(rank).map(|(number, _)| number)
     }
 }
 
@@ -253,6 +271,29 @@ mod tests {
         drop(leases);
         let ledger = room.0.lock();
         assert_eq!((ledger.used, ledger.by_peer.len()), (0, 0));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_slow_peer_neither_takes_all_the_spare_room_nor_turns_itself_out() {
+        let room = Room::new(4);
+        let slow = [1; 3].map(tenant);
+        let _leases = slow.each_ref().map(|it| room.take_spare(it, 1).unwrap());
+        sleep(2 * GRACE).await;
+        assert!(room.take_spare(&tenant(1), 1).is_none());
+        assert!(room.take_spare(&tenant(1), 0).is_some());
+        assert!(room.take_spare(&tenant(2), 1).is_some());
+        assert!(!slow.iter().any(|it| is_evicted(it)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_laggard_that_holds_nothing_is_left_alone() {
+        let room = Room::new(4);
+        let (small, large) = (tenant(1), tenant(2));
+        let _leases = [room.take(&small, 0), room.take(&large, 4)];
+        large.serve();
+        sleep(2 * GRACE).await;
+        assert!(room.take_spare(&tenant(3), 1).is_none());
+        assert!(!is_evicted(&small));
     }
 
     #[tokio::test(start_paused = true)]

@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 use futures_util::FutureExt;
 use http::StatusCode;
 use http_body::{Frame, SizeHint};
+use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -21,7 +22,10 @@ pub(super) const MIB: usize = 1 << 20;
 /// A node that reads every request, and answers all but those for the service `never`.
 pub(super) struct Hub {
     pub id: PeerId,
+    /// Requests wait while this is held for writing, as messages do for a full inbox.
+    pub gate: Arc<RwLock<()>>,
     mesh: Mesh,
+    /// Those that have passed the gate.
     requests: Arc<AtomicUsize>,
     _transport: Arc<Transport>,
 }
@@ -29,10 +33,15 @@ pub(super) struct Hub {
 impl Hub {
     pub async fn start(limit: impl FnOnce(&mut Limits)) -> Self {
         let requests = Arc::new(AtomicUsize::new(0));
-        let counter = requests.clone();
+        let gate = Arc::new(RwLock::new(()));
+        let shared = (requests.clone(), gate.clone());
         let handler: Handler = Arc::new(move |_, request| {
-            counter.fetch_add(1, Relaxed);
-            answer(request).boxed()
+            let (counter, gate) = shared.clone();
+            Box::pin(async move {
+                drop(gate.read().await);
+                counter.fetch_add(1, Relaxed);
+                answer(request).await
+            })
         });
         let links = MeshConfig {
             listen: vec!["tcp://127.0.0.1:0".parse().unwrap()],
@@ -43,6 +52,7 @@ impl Hub {
         let (mesh, _transport) = node(links, limits, handler).await;
         Self {
             id: mesh.id(),
+            gate,
             mesh,
             requests,
             _transport,

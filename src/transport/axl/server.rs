@@ -62,6 +62,8 @@ impl Server {
             lines.retain(|_, line| line.strong_count() > 0);
             let line: Line = lines.get(&peer).and_then(Weak::upgrade).unwrap_or_default();
             let tenant = Tenant::new(peer);
+            // AXL reports a message as sent before it arrives, so only a call may be cut short.
+            tenant.shelter(true);
             // With no place the SYN goes unanswered, so the sender waits and tries again. If it
             // were accepted and closed, AXL would report the message as sent.
             if Arc::strong_count(&line) <= self.places_per_peer
@@ -74,7 +76,7 @@ impl Server {
                 self.inbound.spawn(async move {
                     let outcome = tokio::select! {
                         outcome = server.serve(peer, stream, turn, &tenant) => outcome,
-                        () = tenant.evicted() => Err(io::Error::other("others needed its room")),
+                        () = tenant.evicted() => Err(crowded()),
                     };
                     if let Err(error) = outcome {
                         tracing::warn!(%peer, "dropped a connection from an AXL peer: {error}");
@@ -106,28 +108,18 @@ impl Server {
             if readable != Ok(true) {
                 break;
             }
-            let length = timeout(self.read_timeout, turn.read(&mut stream, 4, tenant))
-                .await??
-                .get_u32() as usize;
-            let limit = self.inbound.max_message_size;
-            if length > limit {
-                return Err(io::Error::other(format!(
-                    "its message of {length} bytes is over the limit of {limit}"
-                )));
-            }
-            let room = turn.wait_for_room(self.room_for(length, tenant));
-            let _memory = stream.alongside(room).await;
-            let message = turn.read(&mut stream, length, tenant);
-            let message = timeout(self.read_timeout, message).await??;
             tenant.serve();
+            let (message, _memory) = self.receive(peer, &mut stream, &turn).await?;
             if let Some(envelope) = Envelope::parse(&message) {
                 turn.pass();
+                tenant.shelter(false);
                 let call = timeout(self.idle_timeout, self.answer(peer, &envelope));
                 let reply = stream.alongside(call).await?;
                 // A caller that has gone, as after an envelope given to /send, is no fault.
                 if stream.write_message(&reply).await.is_err() {
                     return Ok(());
                 }
+                tenant.shelter(true);
             } else {
                 stream.alongside(turn.wait()).await;
                 stream.alongside(self.store(peer, message)).await?;
@@ -140,19 +132,44 @@ impl Server {
         Ok(())
     }
 
+    /// Reads a message. It is a tenant of its own, so being slow can cost it its memory, but not its
+    /// connection's place.
+    async fn receive(
+        &self,
+        peer: PeerId,
+        stream: &mut Stream,
+        turn: &Turn,
+    ) -> io::Result<(Bytes, Lease)> {
+        let tenant = Tenant::new(peer);
+        let length = timeout(self.read_timeout, turn.read(stream, 4, &tenant))
+            .await??
+            .get_u32() as usize;
+        let limit = self.inbound.max_message_size;
+        if length > limit {
+            return Err(io::Error::other(format!(
+                "its message of {length} bytes is over the limit of {limit}"
+            )));
+        }
+        let room = turn.wait_for_room(self.room_for(length, &tenant));
+        let memory = stream.alongside(room).await;
+        tenant.expect();
+        let message = tokio::select! {
+            biased;
+            message = timeout(self.read_timeout, turn.read(stream, length, &tenant)) => message??,
+            () = tenant.evicted() => return Err(crowded()),
+        };
+        tenant.serve();
+        Ok((message, memory))
+    }
+
     /// A sender cannot be told of a refusal, so it waits, and turns out nobody but laggards.
     async fn room_for(&self, length: usize, tenant: &Arc<Tenant>) -> Lease {
-        let take = || (self.inbound.axl_memory).take_spare(tenant, budget::cost(length));
-        if let Some(memory) = take() {
-            return memory;
-        }
-        tenant.serve();
         loop {
-            sleep(ROOM_RETRY).await;
-            if let Some(memory) = take() {
-                tenant.expect();
+            if let Some(memory) = (self.inbound.axl_memory).take_spare(tenant, budget::cost(length))
+            {
                 return memory;
             }
+            sleep(ROOM_RETRY).await;
         }
     }
 
@@ -175,4 +192,8 @@ impl Server {
             &reason.unwrap_or_default(),
         )))
     }
+}
+
+fn crowded() -> io::Error {
+    io::Error::other("others needed its room")
 }
