@@ -80,7 +80,7 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         entrance: context.entrance.clone(),
         outbound: context.outbound.clone(),
         stop: context.stop.clone(),
-        vault: Vault::open(config, context.state, &db).await?,
+        vault: Vault::open(config, context.state)?,
         rate_limit: RateLimit::new(config.rate_limit),
         mcp: mcp::Links::default(),
         runs: runs::Runs::default(),
@@ -95,17 +95,36 @@ pub async fn open(context: &Context<'_>) -> anyhow::Result<Part> {
         bus,
         locks,
     });
-    platform.spawn(a2a::keep_listed(platform.clone()));
-    memory::start(&platform);
-    wallets::start(&platform);
-    scheduler::start(&platform);
-    retention::start(&platform);
+    if platform.db.is_made() {
+        platform.vault.check(&platform.db).await?;
+        start(&platform);
+    } else {
+        platform.spawn(start_when_used(platform.clone()));
+    }
     Ok(Part {
         class: Class::Platform,
         keys: Some(platform.clone()),
         routes: Box::new(|| routes(platform)),
         refuse: |problem| Error::from(problem).into_response(),
     })
+}
+
+/// Starts the work that goes on in the background.
+fn start(platform: &Arc<Platform>) {
+    platform.spawn(a2a::keep_listed(platform.clone()));
+    memory::start(platform);
+    wallets::start(platform);
+    scheduler::start(platform);
+    retention::start(platform);
+}
+
+async fn start_when_used(platform: Arc<Platform>) {
+    platform.db.until_made().await;
+    // A new database takes any key, so this can only fail to write. The next start tries again.
+    if let Err(error) = Box::pin(platform.vault.check(&platform.db)).await {
+        tracing::warn!("cannot note which key seals the platform's secrets: {error:#}");
+    }
+    start(&platform);
 }
 
 fn routes(platform: Arc<Platform>) -> Router {

@@ -36,7 +36,7 @@ impl Terminals {
             }
             Ok::<_, Error>(())
         };
-        let outcomes = join_all(Vec::from_iter(sessions.iter().map(|it| reconnect(it)))).await;
+        let outcomes = join_all(Vec::from_iter(sessions.iter().map(reconnect))).await;
         for (session, outcome) in sessions.iter().zip(outcomes) {
             if let Err(error) = outcome {
                 tracing::warn!("terminal {}: {error}", session.id);

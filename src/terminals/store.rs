@@ -6,17 +6,18 @@ use chrono::{DateTime, Utc};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::de::DeserializeOwned;
-use tokio::sync::OnceCell;
 
 use super::error::Result;
 use super::id::{Owner, SessionId, TurnId};
 use super::project::{self, Project};
 use super::record::Record;
 use super::turn::{Phase, Tracked};
-use crate::store::Database;
+use crate::store::LazyDatabase;
 use crate::web::jsonrpc;
 
-const FORMAT: &[&str] = &[include_str!("schema.sql")];
+fn format() -> Vec<String> {
+    vec![include_str!("schema.sql").into()]
+}
 
 /// How many of its newest turns a session keeps, besides those that are open.
 const KEPT_TURNS: u32 = 10_000;
@@ -24,10 +25,7 @@ const KEPT_TURNS: u32 = 10_000;
 /// Passes the rows that the owner in the first parameter may see.
 const VISIBLE: &str = "?1 IN ('operator', owner)";
 
-pub struct Store {
-    path: PathBuf,
-    database: OnceCell<Database>,
-}
+pub struct Store(LazyDatabase);
 
 struct Json<T>(T);
 
@@ -52,34 +50,22 @@ fn all<T: DeserializeOwned>(
 
 impl Store {
     pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            database: OnceCell::new(),
-        }
+        Self(LazyDatabase::new(path, format))
     }
 
     pub fn exists(&self) -> bool {
-        self.path.exists()
-    }
-
-    async fn database(&self) -> Result<&Database> {
-        let open = async || {
-            let path = self.path.clone();
-            let opened = tokio::task::spawn_blocking(move || Database::open(&path, FORMAT)).await?;
-            Ok(opened.map_err(|error| crate::store::fault(&error))?)
-        };
-        self.database.get_or_try_init(open).await
+        self.0.exists()
     }
 
     pub async fn check_room(&self) -> Result<()> {
-        Ok(self.database().await?.check_room().await?)
+        Ok(self.0.get().await?.check_room().await?)
     }
 
     pub async fn with<T>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T> {
-        Ok(self.database().await?.with(work).await?)
+        Ok(self.0.get().await?.with(work).await?)
     }
 
     async fn one<T: DeserializeOwned>(&self, query: &str, with: impl Params) -> Result<Option<T>> {
@@ -95,7 +81,7 @@ impl Store {
         let query = format!(
             "SELECT record FROM sessions WHERE {VISIBLE} AND closed_at NOTNULL ORDER BY closed_at DESC"
         );
-        let database = self.database().await?;
+        let database = self.0.get().await?;
         Ok(database
             .with_long(move |db| all(db, &query, [asker]))
             .await?)
@@ -104,7 +90,7 @@ impl Store {
     pub async fn closed_before(&self, time: DateTime<Utc>) -> Result<Vec<Record>> {
         let query = "SELECT record FROM sessions WHERE closed_at < ?";
         let find = move |db: &mut Connection| all(db, query, [time.timestamp_micros()]);
-        Ok(self.database().await?.with_long(find).await?)
+        Ok(self.0.get().await?.with_long(find).await?)
     }
 
     /// A session, open or closed.
@@ -126,7 +112,7 @@ impl Store {
             both.execute("DELETE FROM sessions WHERE id = ?", [&id])?;
             both.commit()
         };
-        Ok(self.database().await?.with_long(forget).await?)
+        Ok(self.0.get().await?.with_long(forget).await?)
     }
 
     pub async fn open_turns(&self, session: &SessionId) -> Result<Vec<Tracked>> {
@@ -138,7 +124,7 @@ impl Store {
     pub async fn turns(&self, session: SessionId, count: u32) -> Result<Vec<Tracked>> {
         let query = "SELECT tracked FROM turns WHERE session = ?1
              AND serial > (SELECT max(serial) FROM turns WHERE session = ?1) - ?2 ORDER BY serial";
-        let database = self.database().await?;
+        let database = self.0.get().await?;
         Ok(database
             .with_long(move |db| all(db, query, (session, count)))
             .await?)

@@ -24,7 +24,7 @@ pub use self::value::{Column, FromRow, Json, Param, Value};
 use super::api::{Error, Result};
 use super::offload;
 use crate::part::Context;
-use crate::store::{Database, Held};
+use crate::store::{Held, LazyDatabase};
 
 /// Entry `n` takes the format from version `n` to `n + 1`. A released entry never changes.
 const FORMAT: &[&str] = &[concat!(
@@ -43,7 +43,7 @@ type Rows = Vec<Vec<Value>>;
 
 #[derive(Clone)]
 pub enum Db {
-    Sqlite(Database),
+    Sqlite(LazyDatabase),
     Postgres(Arc<postgres::Server>),
 }
 
@@ -57,7 +57,7 @@ pub enum Transaction {
 pub async fn open(context: &Context<'_>) -> anyhow::Result<(Db, Bus, Locks)> {
     let url = &context.bridge.config().database_url;
     if url.is_empty() {
-        let database = sqlite::open(&context.state.path().join("platform.db"))?;
+        let database = LazyDatabase::new(context.state.path().join("platform.db"), sqlite::format);
         return Ok((Db::Sqlite(database), Bus::default(), Locks::new(None)));
     }
     let (server, bus) = Box::pin(postgres::open(url, context)).await?;
@@ -104,7 +104,12 @@ impl Sql for Db {
         let values = value::encode(params)?;
         match self {
             Self::Sqlite(database) => loop {
-                let found = sqlite::run(&*database.hold().await, sql, &values, Room::ANY)?;
+                let found = sqlite::run(
+                    &*database.get().await?.hold().await,
+                    sql,
+                    &values,
+                    Room::ANY,
+                )?;
                 match found {
                     Some(found) => break Ok(found),
                     None => offload::settle().await,
@@ -134,7 +139,9 @@ impl Sql for Transaction {
 impl Db {
     pub async fn begin(&self) -> Result<Transaction> {
         let transaction = match self {
-            Self::Sqlite(database) => Transaction::Sqlite(database.hold().await.into()),
+            Self::Sqlite(database) => {
+                Transaction::Sqlite(database.get().await?.hold().await.into())
+            }
             Self::Postgres(server) => {
                 return Ok(Transaction::Postgres(
                     Box::pin(server.begin()).await?.into(),
@@ -172,7 +179,7 @@ impl Db {
     ) -> Result<Vec<T>> {
         let (sql, values) = (sql.to_owned(), value::encode(params)?);
         let database = match self {
-            Self::Sqlite(database) => database,
+            Self::Sqlite(database) => database.get().await?,
             Self::Postgres(server) => {
                 return decode(Box::pin(server.run(&sql, &values, room)).await?.0);
             }
@@ -198,11 +205,24 @@ impl Db {
     pub async fn check_room(&self) -> Result<()> {
         match self {
             Self::Sqlite(database) => Ok(database
+                .get()
+                .await?
                 .check_room()
                 .await
                 .map_err(crate::web::Problem::from)?),
             Self::Postgres(_) => Ok(()),
         }
+    }
+
+    /// Waits until there is a database. A file is made by its first statement.
+    pub async fn until_made(&self) {
+        if let Self::Sqlite(database) = self {
+            database.when_used().await;
+        }
+    }
+
+    pub fn is_made(&self) -> bool {
+        !matches!(self, Self::Sqlite(database) if !database.exists())
     }
 
     /// Whether other nodes may be using it too.

@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ToSql, ffi};
 
@@ -7,13 +5,13 @@ use super::value::size_of_row;
 use super::{FORMAT, Room, Rows, Value};
 use crate::platform::api::{Error, Result};
 use crate::platform::offload;
-use crate::store::{Database, StoreError};
+use crate::store::StoreError;
 use crate::web::Problem;
 
-pub fn open(path: &Path) -> anyhow::Result<Database> {
+pub fn format() -> Vec<String> {
     let translate =
         |sql: &&str| sql.replace("BIGSERIAL PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT");
-    Database::open(path, &Vec::from_iter(FORMAT.iter().map(translate)))
+    FORMAT.iter().map(translate).collect()
 }
 
 /// Gives nothing for a query that turns out too large for this thread: see [`offload::settle`].
