@@ -23,12 +23,13 @@ impl From<Fault> for Problem {
 /// A value of two bytes takes a hundred or more once it is read.
 pub const MAX_VALUES: usize = 100_000;
 
-/// Whether the arrays and objects in the outer `depth` levels of `json` have over `limit` members
-/// in all. It builds nothing, and stops as soon as it knows.
+/// Whether the arrays and objects in the outer `depth` levels of `json` have over `limit` members.
 pub fn has_more_values(json: &[u8], depth: usize, limit: usize) -> bool {
-    if json.len() <= limit {
-        return false;
-    }
+    json.len() > limit && count_values(json, depth, limit) > limit
+}
+
+/// Counts those members without building them, up to one past `limit`.
+pub fn count_values(json: &[u8], depth: usize, limit: usize) -> usize {
     let (mut rest, mut level, mut count) = (json, 0usize, 0);
     while let [byte, after @ ..] = rest
         && count <= limit
@@ -46,7 +47,7 @@ pub fn has_more_values(json: &[u8], depth: usize, limit: usize) -> bool {
             _ => {}
         }
     }
-    count > limit
+    count
 }
 
 fn after_string(mut rest: &[u8]) -> &[u8] {

@@ -3,6 +3,8 @@
 
 use serde_json::Value;
 
+use crate::web::json::{count_values, has_more_values};
+
 pub const MAX_VALUES: usize = 500_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -10,8 +12,10 @@ pub const MAX_VALUES: usize = 500_000;
 pub struct TooMany;
 
 pub fn check(json: &[u8]) -> Result<(), TooMany> {
-    let is_within = json.len() <= MAX_VALUES || count(json) <= MAX_VALUES;
-    is_within.then_some(()).ok_or(TooMany)
+    match has_more_values(json, usize::MAX, MAX_VALUES) {
+        true => Err(TooMany),
+        false => Ok(()),
+    }
 }
 
 /// For texts that are read together, such as the arguments of tool calls.
@@ -22,26 +26,7 @@ pub fn check_all(texts: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<(), TooM
 
 /// Counts the members of arrays and objects without reading them, up to one past the bound.
 pub fn count(json: &[u8]) -> usize {
-    let (mut count, mut rest) = (0, json);
-    while let Some((byte, after)) = rest.split_first().filter(|_| count <= MAX_VALUES) {
-        rest = after;
-        match byte {
-            b'"' => rest = after_string(rest),
-            b'[' | b'{' | b',' => count += 1,
-            _ => {}
-        }
-    }
-    count
-}
-
-fn after_string(mut rest: &[u8]) -> &[u8] {
-    while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
-        if rest[at] == b'"' {
-            return &rest[at + 1..];
-        }
-        rest = rest.get(at + 2..).unwrap_or_default();
-    }
-    &[]
+    count_values(json, usize::MAX, MAX_VALUES)
 }
 
 /// `None` unless `text` is JSON within the bound.
