@@ -12,8 +12,9 @@ use std::{env, fs};
 const HOT_CODE: &str = "src/hot-code.txt";
 
 /// Code that is chosen by what the processor can do, of which a trace shows only one variant.
-const BY_PROCESSOR: [&str; 4] = [
+const BY_PROCESSOR: [&str; 5] = [
     "constant_time_*",
+    "fe4_*",
     "_ZN5dryoc*x86_64*",
     "_ZN4ring4aead*",
     "ring_core*x25519*",
