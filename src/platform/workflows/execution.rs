@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::workflow::Workflow;
 use super::{ExecutionId, WorkflowId, archive, weigh};
 use crate::platform::Platform;
 use crate::platform::agents::AgentId;
@@ -184,6 +185,17 @@ impl Launch {
         let (definition, runs) =
             counted.ok_or_else(|| Error::not_found("workflow", &self.workflow))?;
         let plan = platform.plans.get(&transaction, &definition).await?;
+        if let Some(node) = &plan.unfilled
+            && (Workflow::find(&transaction, &self.workflow)
+                .await?
+                .details
+                .forked_from)
+                .is_some()
+        {
+            return Err(Error::conflict(format_args!(
+                "node {node:.100} has **** where its author's value was hidden: fill it in first"
+            )));
+        }
         self.time_limit = self
             .time_limit
             .or(plan.timeout_ms.map(Duration::from_millis));

@@ -82,6 +82,24 @@ pub fn definition(value: &mut Value) {
     }
 }
 
+/// The id of a node that would hand a tool [`MASK`] in place of a value that was hidden.
+pub fn unfilled_node(definition: &Value) -> Option<String> {
+    fn has_mask(value: &Value) -> bool {
+        let is_prose = |name: &str| name == "prompt" || CAPTIONS.contains(&name);
+        match value {
+            Value::String(text) => text.contains(MASK),
+            Value::Array(items) => items.iter().any(has_mask),
+            Value::Object(fields) => {
+                (fields.iter()).any(|(name, it)| !is_prose(name) && has_mask(it))
+            }
+            _ => false,
+        }
+    }
+    let nodes = definition["nodes"].as_array();
+    let nodes = nodes.filter(|nodes| nodes.iter().any(may_call_a_tool))?;
+    Some(nodes.iter().find(|it| has_mask(it))?["id"].as_str()?.into())
+}
+
 /// Keeps the types of fields, but not their samples.
 pub fn schema(value: &mut Value) {
     walk(value, Place::Schema { of_secret: false });

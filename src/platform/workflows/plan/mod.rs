@@ -17,6 +17,7 @@ pub use self::node::{Action, Call, Items, Node};
 pub use self::order::Order;
 pub use self::results::Results;
 use super::data::{Path, weigh};
+use super::redaction;
 use crate::platform::api::{Error, Result};
 use crate::web::json;
 
@@ -32,6 +33,8 @@ pub struct Plan {
     end: Option<usize>,
     output_mapping: Option<IndexMap<String, Path>>,
     pub timeout_ms: Option<u64>,
+    /// A node that a fork's owner has yet to fill in.
+    pub unfilled: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -62,6 +65,7 @@ impl Plan {
 
     fn read(definition: Value) -> Result<Self> {
         weigh(&definition)?;
+        let unfilled = redaction::unfilled_node(&definition);
         let definition: Definition = json::convert(definition)?;
         let edges = definition.edges.unwrap_or_default();
         if definition.nodes.len() > MAX_NODES || edges.len() > MAX_EDGES {
@@ -76,6 +80,7 @@ impl Plan {
             end: None,
             output_mapping: definition.output_mapping.filter(|it| !it.is_empty()),
             timeout_ms: definition.timeout_ms,
+            unfilled,
         };
         for (at, written) in definition.nodes.into_iter().enumerate() {
             let node = Node::read(written).map_err(within("nodes", at))?;

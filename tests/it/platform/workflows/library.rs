@@ -187,6 +187,14 @@ async fn a_fork_has_none_of_its_authors_tools_agents_or_secrets() {
     }
     assert!(user.get(&path).await.to_string().contains("hush-1"));
 
+    let own = format!("{WORKFLOWS}/{}", text_of(&fork["workflowId"]));
+    let early = format!("{own}/execute");
+    let refusal = other.refused(409, "POST", &early, Value::Null).await;
+    assert!(refusal.contains("node tool has ****"), "{refusal}");
+    let filled = fork["definition"].to_string().replace("****", "mine");
+    let filled: Value = serde_json::from_str(&filled).unwrap();
+    other.ok("PUT", &own, json!({"definition": filled})).await;
+
     let execution = other
         .execute(text_of(&fork["workflowId"]), json!({"token": "t"}))
         .await;
