@@ -94,9 +94,9 @@ impl Scene {
         tokio::spawn(axum::serve(listener, Router::new().fallback(model)).into_future());
 
         let default = json!({ "provider": "custom", "id": "instant", "base_url": model_url });
-        // The limit is counted, as by default, but never reached.
+        // The limits are counted, as by default, but never reached.
         let spec = sapwood().set("model", default).set("rate_limit", u32::MAX);
-        let node = spec.start().await;
+        let node = spec.set("work_quota", 2 * ROWS).start().await;
         let mut scene = Self {
             key: node.operator_key().await,
             node,
