@@ -116,6 +116,9 @@ async fn request_121_of_a_minute_is_refused() {
 #[tokio::test]
 async fn a_node_with_another_encryption_key_does_not_start() {
     let mut node = platform().start().await;
+    // The first request makes the database.
+    let user = User::operator(&node).await.admit("first").await;
+    user.get("/v1/agents").await;
     node.kill();
     let file = format!("state/{}/encryption.key", node.id);
     std::fs::write(node.dir().join(file), "ab".repeat(32)).unwrap();

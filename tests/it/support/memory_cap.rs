@@ -51,11 +51,12 @@ impl Drop for MemoryCap {
     fn drop(&mut self) {
         let _ = self.stop.send(());
         let (peak, cap) = (self.watcher.take().unwrap().join().unwrap(), self.megabytes);
-        if peak > cap {
-            let complaint = format!("the node passed its cap of {cap} MB: it took {peak} MB");
-            assert!(thread::panicking(), "{complaint}");
-            eprintln!("{complaint}");
-        }
+        let test = thread::current();
+        eprintln!("{}: {peak} of {cap} MB", test.name().unwrap_or_default());
+        assert!(
+            peak <= cap || thread::panicking(),
+            "the node passed its cap of {cap} MB"
+        );
     }
 }
 

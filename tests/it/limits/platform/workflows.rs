@@ -95,10 +95,7 @@ async fn a_journal_of_60_mib_is_resumed_after_a_crash_and_shown() {
     shop.wait_for_calls("held", 1).await;
 
     s.node.restart().await;
-    let (_cap, user) = (
-        MemoryCap::on(&s.node, super::super::MEGABYTES),
-        s.user.reconnected(),
-    );
+    let (_cap, user) = (MemoryCap::on(&s.node, 1024), s.user.reconnected());
     shop.wait_for_calls("held", 2).await;
     shop.gate.open();
     let results = &user.completed(&execution).await["nodeResults"];

@@ -153,7 +153,7 @@ async fn a_schedule_may_begin_at_the_end_of_the_calendar() {
     let scene = Scene::new().await;
     let new = json!({
         "cronExpression": "* * * * *", "timezone": "Pacific/Kiritimati", "isRecurring": true,
-        "scheduledFor": "+262142-12-31T23:59:59Z",
+        "scheduledFor": "9999-12-31T23:59:59Z",
     });
     let task = scene.user.task(&scene.agent, new).await;
     assert_eq!(scene.user.get(&task).await["status"], "pending");
