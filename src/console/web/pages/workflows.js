@@ -58,14 +58,16 @@ function Approval({ at, pause: { approvalToken, pausedAtNode, prompt } }) {
 
 /** @param {{ at: string, listed: Execution, changed: () => void }} props */
 function Progress({ at, listed, changed }) {
-  const [execution, setExecution] = useState(listed);
+  // The stream tells of each approval afresh. A form shown before that would lose what was typed.
+  const start = { ...listed, pendingApprovals: /** @type {Pause[]} */ ([]) };
+  const [execution, setExecution] = useState(start);
   const [chosen, choose] = useState(/** @type {string | undefined} */ (undefined));
   const definition = useResource(`${at}/definition`).data;
   const following = useAction();
   useEffect(() => {
     const leaving = new AbortController();
     following.run(async () => {
-      let now = { ...listed, pendingApprovals: /** @type {Pause[]} */ ([]) };
+      let now = start;
       for await (const { type, ...news } of events("GET", `${at}/stream`, { signal: leaving.signal })) {
         const before = now.status;
         if (type === "awaiting_approval") now = { ...now, pendingApprovals: [...now.pendingApprovals, news] };
@@ -79,7 +81,7 @@ function Progress({ at, listed, changed }) {
     return () => leaving.abort();
   }, []);
 
-  const { status, nodeResults, pendingApprovals = [], errorMessage, outputData } = execution;
+  const { status, nodeResults, pendingApprovals, errorMessage, outputData } = execution;
   const result = new Map(Object.entries(nodeResults)).get(chosen ?? "");
   const isOver = status !== "running" && status !== "awaiting_approval";
   const aside = html`<${Badge} state=${status} />${!isOver && html`<${Action} act=${() => post(`${at}/cancel`)}>Cancel<//>`}`;
