@@ -4,11 +4,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use crate::support::{Namespace, Process, iperf, outside_path};
+use crate::support::{FAR_HOST, Namespace, Process, iperf, outside_path, two_networks};
 
-// From a block reserved for documentation.
-const NEAR_HOST: &str = "192.0.2.1";
-const FAR_HOST: &str = "192.0.2.2";
 const IPERF_PORT: u16 = 5201;
 
 pub struct Pipe {
@@ -26,8 +23,7 @@ pub struct Way {
 
 impl Pipe {
     pub fn lay(is_plain: bool) -> Self {
-        let (near, far) = (Namespace::new(), Namespace::new());
-        Namespace::connect([(&near, NEAR_HOST), (&far, FAR_HOST)]);
+        let (near, far) = two_networks();
         Self {
             near,
             far,

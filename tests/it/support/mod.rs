@@ -50,5 +50,5 @@ pub use reply::{Fetch, Reply, client, client_builder};
 pub use sdk::{installed, listening, python};
 pub use shell::{ShellSession, shell_service};
 pub use spec::{Kind, Spec, axl, sapwood, stock};
-pub use tunnel::{Tunnel, iperf};
+pub use tunnel::{FAR_HOST, Tunnel, iperf, two_networks};
 pub use wait::{PATIENCE, eventually, seconds, within};

@@ -8,7 +8,14 @@ use super::{Namespace, Node, Process, Spec, link_up, run, stock};
 
 // From a block reserved for documentation.
 const NEAR_HOST: &str = "192.0.2.1";
-const FAR_HOST: &str = "192.0.2.2";
+pub const FAR_HOST: &str = "192.0.2.2";
+
+/// A near network and a far one, at [`FAR_HOST`], that a cable joins and that have no way out.
+pub fn two_networks() -> (Namespace, Namespace) {
+    let (near, far) = (Namespace::new(), Namespace::new());
+    Namespace::connect([(&near, NEAR_HOST), (&far, FAR_HOST)]);
+    (near, far)
+}
 
 pub struct Tunnel {
     /// The far node, the relay if there is one, and the near node.
@@ -23,8 +30,7 @@ pub struct Tunnel {
 impl Tunnel {
     /// Starts the nodes, without waiting for their tree.
     pub async fn start(relay: Option<Spec>) -> Self {
-        let (near, far) = (Namespace::new(), Namespace::new());
-        Namespace::connect([(&near, NEAR_HOST), (&far, FAR_HOST)]);
+        let (near, far) = two_networks();
         let end = || stock().set("IfName", "auto");
 
         let far_node = {
